@@ -1,0 +1,248 @@
+//! The bank's bookkeeping: ids, versions, eviction, and the deltas that keep replicas in step.
+//!
+//! A change is planned, made durable by the caller, and only then applied, so a failed write
+//! leaves the ledger as it was.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{BankVersion, Entry, EntryId, EntryKind, Experience, KeyFault, MemoryError, ProblemId};
+
+/// How many commits a replica can fall behind before it is sent the whole bank.
+const HISTORY: usize = 1024;
+
+/// The part of an entry that retrieval needs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Key {
+    pub id: EntryId,
+    pub problem: ProblemId,
+    pub vector: Vec<f32>,
+}
+
+/// What brings a replica up to `version`. No id is both removed and added.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Delta {
+    pub version: BankVersion,
+    /// The replica drops all it holds first.
+    pub reset: bool,
+    /// Ids that the replica holds, ascending.
+    pub removed: Vec<EntryId>,
+    /// Ascending, and above every id that the replica keeps.
+    pub added: Vec<Key>,
+}
+
+/// The state of a bank, less its entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BankHeader {
+    pub version: BankVersion,
+    pub next_id: EntryId,
+    pub dimensions: usize,
+    pub entries: usize,
+}
+
+impl BankHeader {
+    /// Checks that ids ascend and are ones that this bank has handed out.
+    pub(crate) fn check_order(&self, previous: EntryId, id: EntryId) -> Result<(), String> {
+        if id <= previous {
+            return Err(format!("entry {id} comes after entry {previous}"));
+        }
+        if id >= self.next_id {
+            return Err(format!(
+                "entry {id} is not below the next id, {}",
+                self.next_id
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// One change to the bank. No id is both added and evicted.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Commit {
+    pub version: BankVersion,
+    pub added: Vec<Entry>,
+    pub evicted: Vec<EntryId>,
+}
+
+/// What a delta needs to know about a past commit.
+#[derive(Clone, Debug)]
+struct Change {
+    /// The ledger's next id before the commit.
+    first_id: EntryId,
+    evicted: Vec<EntryId>,
+}
+
+/// Decides what the bank holds. It keeps the keys and none of the text.
+#[derive(Clone, Debug)]
+pub struct Ledger {
+    version: BankVersion,
+    next_id: EntryId,
+    dimensions: usize,
+    capacity: usize,
+    /// Oldest first, which is also the order of ids.
+    keys: VecDeque<Key>,
+    /// The latest commits, ending with the one that made `version`.
+    history: VecDeque<Change>,
+}
+
+impl Ledger {
+    /// An empty bank at version 0.
+    pub fn new(dimensions: usize, capacity: usize) -> Self {
+        Self {
+            version: BankVersion(0),
+            next_id: EntryId(1),
+            dimensions,
+            capacity,
+            keys: VecDeque::new(),
+            history: VecDeque::new(),
+        }
+    }
+
+    /// The bank that a snapshot describes. `keys` come in ascending order of id.
+    ///
+    /// Keys beyond `capacity` stay until the next commit, so that a version always names the
+    /// same entries.
+    pub fn restore(
+        header: BankHeader,
+        capacity: usize,
+        keys: Vec<Key>,
+    ) -> Result<Self, MemoryError> {
+        if header.next_id == EntryId(0) {
+            return Err(MemoryError::Inconsistent("its next id is 0".into()));
+        }
+        if keys.len() != header.entries {
+            return Err(MemoryError::Inconsistent(format!(
+                "it should hold {} entries and has {}",
+                header.entries,
+                keys.len()
+            )));
+        }
+        let mut previous = EntryId(0);
+        for key in &keys {
+            header
+                .check_order(previous, key.id)
+                .map_err(MemoryError::Inconsistent)?;
+            KeyFault::check(&key.vector, header.dimensions).map_err(|fault| {
+                MemoryError::Inconsistent(format!("the key of entry {} {fault}", key.id))
+            })?;
+            previous = key.id;
+        }
+        Ok(Self {
+            version: header.version,
+            next_id: header.next_id,
+            keys: keys.into(),
+            ..Self::new(header.dimensions, capacity)
+        })
+    }
+
+    pub fn header(&self) -> BankHeader {
+        BankHeader {
+            version: self.version,
+            next_id: self.next_id,
+            dimensions: self.dimensions,
+            entries: self.keys.len(),
+        }
+    }
+
+    /// Works out the next version, which adds `experiences` and evicts the oldest past capacity.
+    ///
+    /// Experiences that the same commit would evict use up their ids and appear in neither list.
+    pub fn plan(&self, experiences: Vec<Experience>) -> Result<Commit, MemoryError> {
+        let count = experiences.len();
+        for (index, experience) in experiences.iter().enumerate() {
+            experience
+                .checked_key(self.dimensions)
+                .map_err(|fault| MemoryError::Key {
+                    index,
+                    count,
+                    fault,
+                })?;
+        }
+        let version = BankVersion(self.version.0 + 1);
+        let excess = (self.keys.len() + count).saturating_sub(self.capacity);
+        let evicted: Vec<_> = self.keys.iter().take(excess).map(|key| key.id).collect();
+        let added = (self.next_id.0..)
+            .zip(experiences)
+            .skip(excess - evicted.len())
+            .map(|(id, experience)| Entry {
+                id: EntryId(id),
+                kind: EntryKind::Latent,
+                revision: 0,
+                added: version,
+                experience,
+            })
+            .collect();
+        Ok(Commit {
+            version,
+            added,
+            evicted,
+        })
+    }
+
+    /// Moves to the version that `commit` describes.
+    ///
+    /// # Panics
+    ///
+    /// If `commit` was not planned on the current version.
+    pub fn apply(&mut self, commit: &Commit) {
+        assert_eq!(
+            commit.version.0,
+            self.version.0 + 1,
+            "a commit applies only to the version it was planned on"
+        );
+        if self.history.len() == HISTORY {
+            self.history.pop_front();
+        }
+        self.history.push_back(Change {
+            first_id: self.next_id,
+            evicted: commit.evicted.clone(),
+        });
+        self.keys.drain(..commit.evicted.len());
+        for Entry { id, experience, .. } in &commit.added {
+            self.keys.push_back(Key {
+                id: *id,
+                problem: experience.problem,
+                vector: experience.key().expect("planning checks keys").to_vec(),
+            });
+            self.next_id = EntryId(id.0 + 1);
+        }
+        self.version = commit.version;
+    }
+
+    /// What a replica at version `from` lacks. Entries that came and went since are left out.
+    ///
+    /// A replica with no version, a later one or one older than the history gets a reset.
+    pub fn changes_since(&self, from: Option<BankVersion>) -> Delta {
+        let Some(start) = from.and_then(|from| self.first_change_after(from)) else {
+            return Delta {
+                version: self.version,
+                reset: true,
+                removed: Vec::new(),
+                added: self.keys.iter().cloned().collect(),
+            };
+        };
+        let first_unseen = self
+            .history
+            .get(start)
+            .map_or(self.next_id, |change| change.first_id);
+        let removed = self
+            .history
+            .range(start..)
+            .flat_map(|change| change.evicted.iter().copied())
+            .take_while(|id| *id < first_unseen)
+            .collect();
+        let seen = self.keys.partition_point(|key| key.id < first_unseen);
+        Delta {
+            version: self.version,
+            reset: false,
+            removed,
+            added: self.keys.range(seen..).cloned().collect(),
+        }
+    }
+
+    fn first_change_after(&self, version: BankVersion) -> Option<usize> {
+        let behind = usize::try_from(self.version.0.checked_sub(version.0)?).ok()?;
+        self.history.len().checked_sub(behind)
+    }
+}
