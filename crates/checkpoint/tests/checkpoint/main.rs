@@ -1,0 +1,6 @@
+mod crashes;
+mod damage;
+mod fixture;
+mod metrics;
+mod opening;
+mod publishing;
