@@ -1,0 +1,10 @@
+mod arc;
+mod exact;
+mod folders;
+mod formats;
+mod gsm8k;
+mod loading;
+mod real_data;
+mod rewards;
+mod scratch;
+mod words;
