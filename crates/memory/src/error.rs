@@ -8,11 +8,7 @@ use thiserror::Error;
 #[derive(Debug, Error)]
 pub enum MemoryError {
     #[error("experience {} of {count} cannot enter the bank: its key {fault}", index + 1)]
-    Key {
-        index: usize,
-        count: usize,
-        fault: KeyFault,
-    },
+    Key { index: usize, count: usize, fault: KeyFault },
     #[error("the bank is inconsistent: {0}")]
     Inconsistent(String),
     #[error("this is not a bank snapshot")]
@@ -27,11 +23,7 @@ pub enum MemoryError {
     #[error("the bank snapshot is damaged: {0}")]
     Damaged(String),
     #[error("{what} has a size of {size}, above the limit of {limit}")]
-    TooLarge {
-        what: String,
-        size: usize,
-        limit: usize,
-    },
+    TooLarge { what: String, size: usize, limit: usize },
     #[error("line {line}: {cause}")]
     Import { line: usize, cause: String },
     #[error(transparent)]
@@ -53,10 +45,7 @@ impl KeyFault {
     /// Accepts a finite vector of the given width.
     pub fn check(key: &[f32], dimensions: usize) -> Result<(), Self> {
         if key.len() != dimensions {
-            return Err(Self::Dimensions {
-                found: key.len(),
-                expected: dimensions,
-            });
+            return Err(Self::Dimensions { found: key.len(), expected: dimensions });
         }
         if !key.iter().all(|value| value.is_finite()) {
             return Err(Self::NotFinite);

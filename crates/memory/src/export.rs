@@ -98,10 +98,7 @@ pub fn write_export_line(
 /// failed read or a line longer than [`MAX_LINE_BYTES`].
 pub fn read_export(source: impl Read) -> impl Iterator<Item = Result<Imported, MemoryError>> {
     // UTF-8 passes through undecoded, so that a bad byte is reported rather than replaced.
-    let decoded = DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(source);
+    let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
     let mut source = Some(BufReader::new(decoded));
     (1..)
         .map_while(move |line| {
@@ -163,11 +160,7 @@ fn parse(number: usize, bytes: &[u8]) -> Result<Option<Imported>, String> {
     if let Some(field) = non_finite_field(&experience) {
         return Err(format!("`{field}` is too large for a 32-bit float"));
     }
-    Ok(Some(Imported {
-        line: number,
-        model: line.model,
-        experience,
-    }))
+    Ok(Some(Imported { line: number, model: line.model, experience }))
 }
 
 fn deserialize(text: &str) -> Result<Line, String> {
@@ -180,14 +173,10 @@ fn deserialize(text: &str) -> Result<Line, String> {
         return Err(r#"expected one JSON object a line, such as {"summary": "..."}"#.into());
     }
     // The format is read first, since a later one may have fields that this one refuses.
-    if let Ok(Stamp {
-        format: Some(format),
-    }) = serde_json::from_str(text)
+    if let Ok(Stamp { format: Some(format) }) = serde_json::from_str(text)
         && format != FORMAT
     {
-        return Err(format!(
-            "it has format {format} and this build reads format {FORMAT}"
-        ));
+        return Err(format!("it has format {format} and this build reads format {FORMAT}"));
     }
     let mut json = serde_json::Deserializer::from_str(text);
     let line = serde_path_to_error::deserialize(&mut json).map_err(|error| {
@@ -203,9 +192,7 @@ fn deserialize(text: &str) -> Result<Line, String> {
 
 /// The parser sees one line at a time, so its own line number would always be 1.
 fn describe(error: &serde_json::Error) -> String {
-    error
-        .to_string()
-        .replace(" at line 1 column ", " at column ")
+    error.to_string().replace(" at line 1 column ", " at column ")
 }
 
 fn problem(hex: &str) -> Result<ProblemId, String> {

@@ -48,10 +48,7 @@ impl BankHeader {
             return Err(format!("entry {id} comes after entry {previous}"));
         }
         if id >= self.next_id {
-            return Err(format!(
-                "entry {id} is not below the next id, {}",
-                self.next_id
-            ));
+            return Err(format!("entry {id} is not below the next id, {}", self.next_id));
         }
         Ok(())
     }
@@ -120,9 +117,7 @@ impl Ledger {
         }
         let mut previous = EntryId(0);
         for key in &keys {
-            header
-                .check_order(previous, key.id)
-                .map_err(MemoryError::Inconsistent)?;
+            header.check_order(previous, key.id).map_err(MemoryError::Inconsistent)?;
             KeyFault::check(&key.vector, header.dimensions).map_err(|fault| {
                 MemoryError::Inconsistent(format!("the key of entry {} {fault}", key.id))
             })?;
@@ -151,13 +146,11 @@ impl Ledger {
     pub fn plan(&self, experiences: Vec<Experience>) -> Result<Commit, MemoryError> {
         let count = experiences.len();
         for (index, experience) in experiences.iter().enumerate() {
-            experience
-                .checked_key(self.dimensions)
-                .map_err(|fault| MemoryError::Key {
-                    index,
-                    count,
-                    fault,
-                })?;
+            experience.checked_key(self.dimensions).map_err(|fault| MemoryError::Key {
+                index,
+                count,
+                fault,
+            })?;
         }
         let version = BankVersion(self.version.0 + 1);
         let excess = (self.keys.len() + count).saturating_sub(self.capacity);
@@ -173,11 +166,7 @@ impl Ledger {
                 experience,
             })
             .collect();
-        Ok(Commit {
-            version,
-            added,
-            evicted,
-        })
+        Ok(Commit { version, added, evicted })
     }
 
     /// Moves to the version that `commit` describes.
@@ -194,10 +183,7 @@ impl Ledger {
         if self.history.len() == HISTORY {
             self.history.pop_front();
         }
-        self.history.push_back(Change {
-            first_id: self.next_id,
-            evicted: commit.evicted.clone(),
-        });
+        self.history.push_back(Change { first_id: self.next_id, evicted: commit.evicted.clone() });
         self.keys.drain(..commit.evicted.len());
         for Entry { id, experience, .. } in &commit.added {
             self.keys.push_back(Key {
@@ -222,10 +208,7 @@ impl Ledger {
                 added: self.keys.iter().cloned().collect(),
             };
         };
-        let first_unseen = self
-            .history
-            .get(start)
-            .map_or(self.next_id, |change| change.first_id);
+        let first_unseen = self.history.get(start).map_or(self.next_id, |change| change.first_id);
         let removed = self
             .history
             .range(start..)

@@ -36,11 +36,7 @@ pub struct EmbeddedStore {
 impl EmbeddedStore {
     /// Touches nothing yet. [`Store::reset`] creates `dir`, and **deletes all that is in it**.
     pub fn at(dir: &Path) -> Self {
-        Self {
-            dir: dir.to_owned(),
-            shard: None,
-            shards_made: 0,
-        }
+        Self { dir: dir.to_owned(), shard: None, shards_made: 0 }
     }
 
     fn shard(&self) -> Result<&Shard, StoreError> {

@@ -28,17 +28,9 @@ pub enum StoreError {
          free some space and try again",
         dir.display(), needed.div_ceil(1 << 20), available >> 20
     )]
-    DiskFull {
-        dir: PathBuf,
-        needed: u64,
-        available: u64,
-    },
+    DiskFull { dir: PathBuf, needed: u64, available: u64 },
     #[error("cannot {action} the bank in {}: {cause}", dir.display())]
-    Embedded {
-        action: &'static str,
-        dir: PathBuf,
-        cause: String,
-    },
+    Embedded { action: &'static str, dir: PathBuf, cause: String },
     #[error("cannot use the Qdrant server: {0}")]
     Settings(String),
     /// Worth trying again: the server may come back.
@@ -50,10 +42,5 @@ pub enum StoreError {
     #[error("Qdrant at {url} denied access: {cause}; check the API key")]
     Denied { url: String, cause: String },
     #[error("Qdrant at {url} could not {action} collection `{collection}`: {cause}")]
-    Server {
-        url: String,
-        action: &'static str,
-        collection: String,
-        cause: String,
-    },
+    Server { url: String, action: &'static str, collection: String, cause: String },
 }

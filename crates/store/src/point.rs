@@ -47,9 +47,8 @@ impl Point {
     /// `entry` has passed [`check_entries`].
     pub fn from_entry(entry: &Entry) -> Self {
         let experience = &entry.experience;
-        let vectors: BTreeMap<_, _> = other_vectors(experience)
-            .map(|(name, vector)| (name, encode_vector(vector)))
-            .collect();
+        let vectors: BTreeMap<_, _> =
+            other_vectors(experience).map(|(name, vector)| (name, encode_vector(vector))).collect();
         let fields = [
             ("kind", json!(entry.kind)),
             ("revision", json!(entry.revision)),
@@ -106,10 +105,7 @@ impl Point {
 }
 
 pub(crate) fn not_an_entry(id: impl Display, cause: impl Display) -> StoreError {
-    StoreError::NotAnEntry {
-        id: id.to_string(),
-        cause: cause.to_string(),
-    }
+    StoreError::NotAnEntry { id: id.to_string(), cause: cause.to_string() }
 }
 
 pub(crate) fn check_dimensions(dimensions: usize) -> Result<(), StoreError> {
@@ -122,9 +118,7 @@ pub(crate) fn check_dimensions(dimensions: usize) -> Result<(), StoreError> {
 /// Refuses what would not come back as it was written.
 pub(crate) fn check_entries(entries: &[Entry], dimensions: usize) -> Result<(), StoreError> {
     for Entry { id, experience, .. } in entries {
-        experience
-            .checked_key(dimensions)
-            .map_err(|fault| StoreError::Key { id: *id, fault })?;
+        experience.checked_key(dimensions).map_err(|fault| StoreError::Key { id: *id, fault })?;
         if !experience.reward.is_finite() {
             return Err(StoreError::Reward(*id));
         }

@@ -67,10 +67,7 @@ impl ServerStore {
 
     /// Deletes the collection, if it exists.
     pub fn delete_collection(&mut self) -> Result<(), StoreError> {
-        let request = DeleteCollection {
-            collection_name: self.collection.clone(),
-            timeout: None,
-        };
+        let request = DeleteCollection { collection_name: self.collection.clone(), timeout: None };
         let mut client = self.link.collections();
         self.dimensions = None;
         match self.link.call(async move { client.delete(request).await }) {
@@ -81,9 +78,7 @@ impl ServerStore {
 
     /// Unlike Qdrant's health check, this request needs the API key, and so proves it.
     fn existing_dimensions(&self) -> Result<Option<usize>, StoreError> {
-        let request = GetCollectionInfoRequest {
-            collection_name: self.collection.clone(),
-        };
+        let request = GetCollectionInfoRequest { collection_name: self.collection.clone() };
         let mut client = self.link.collections();
         match self.link.call(async move { client.get(request).await }) {
             Ok(reply) => wire::bank_dimensions(reply).map(Some).ok_or_else(|| {
@@ -183,9 +178,7 @@ impl Store for ServerStore {
     fn write(&mut self, added: &[Entry], removed: &[EntryId]) -> Result<(), StoreError> {
         point::check_entries(added, self.dimensions()?)?;
         point::batches(added).try_for_each(|batch| self.upsert(batch))?;
-        removed
-            .chunks(REMOVALS)
-            .try_for_each(|ids| self.remove(ids))
+        removed.chunks(REMOVALS).try_for_each(|ids| self.remove(ids))
     }
 
     fn count(&self) -> Result<usize, StoreError> {
@@ -238,10 +231,7 @@ impl Store for ServerStore {
             collection_name: self.collection.clone(),
             query: Some(Query::new_nearest(key.to_vec())),
             using: Some(KEY.to_owned()),
-            params: Some(SearchParams {
-                exact: Some(true),
-                ..SearchParams::default()
-            }),
+            params: Some(SearchParams { exact: Some(true), ..SearchParams::default() }),
             limit: Some(limit as u64),
             with_payload: Some(true.into()),
             with_vectors: Some(true.into()),

@@ -21,13 +21,7 @@ impl<R: Read> SnapshotReader<R> {
     pub fn new(source: R) -> Result<Self, MemoryError> {
         let mut source = Decoder(BufReader::with_capacity(1 << 16, source));
         let header = source.header()?;
-        Ok(Self {
-            source,
-            header,
-            remaining: header.entries,
-            previous: EntryId(0),
-            ended: false,
-        })
+        Ok(Self { source, header, remaining: header.entries, previous: EntryId(0), ended: false })
     }
 
     pub fn header(&self) -> BankHeader {
@@ -42,15 +36,10 @@ impl<R: Read> SnapshotReader<R> {
             return Ok(None);
         }
         let entry = self.source.entry()?;
-        self.header
-            .check_order(self.previous, entry.id)
-            .map_err(MemoryError::Damaged)?;
-        entry
-            .experience
-            .checked_key(self.header.dimensions)
-            .map_err(|fault| {
-                MemoryError::Damaged(format!("the key of entry {} {fault}", entry.id))
-            })?;
+        self.header.check_order(self.previous, entry.id).map_err(MemoryError::Damaged)?;
+        entry.experience.checked_key(self.header.dimensions).map_err(|fault| {
+            MemoryError::Damaged(format!("the key of entry {} {fault}", entry.id))
+        })?;
         self.remaining -= 1;
         self.previous = entry.id;
         Ok(Some(entry))
@@ -80,10 +69,7 @@ impl<R: Read> Decoder<R> {
         }
         let found = self.u32()?;
         if found != FORMAT {
-            return Err(MemoryError::SnapshotFormat {
-                found,
-                supported: FORMAT,
-            });
+            return Err(MemoryError::SnapshotFormat { found, supported: FORMAT });
         }
         let (version, next_id) = (self.u64()?, self.u64()?);
         let (dimensions, entries) = (self.u64()?, self.u64()?);
@@ -179,11 +165,9 @@ impl<R: Read> Decoder<R> {
     }
 
     fn fill(&mut self, bytes: &mut [u8]) -> Result<(), MemoryError> {
-        self.0
-            .read_exact(bytes)
-            .map_err(|error| match error.kind() {
-                ErrorKind::UnexpectedEof => MemoryError::Truncated,
-                _ => error.into(),
-            })
+        self.0.read_exact(bytes).map_err(|error| match error.kind() {
+            ErrorKind::UnexpectedEof => MemoryError::Truncated,
+            _ => error.into(),
+        })
     }
 }

@@ -17,33 +17,20 @@ impl<W: Write> SnapshotWriter<W> {
         let mut sink = BufWriter::with_capacity(1 << 16, sink);
         sink.write_all(&MAGIC)?;
         sink.write_all(&FORMAT.to_le_bytes())?;
-        for number in [
-            header.version.0,
-            header.next_id.0,
-            header.dimensions as u64,
-            header.entries as u64,
-        ] {
+        for number in
+            [header.version.0, header.next_id.0, header.dimensions as u64, header.entries as u64]
+        {
             sink.write_all(&number.to_le_bytes())?;
         }
-        Ok(Self {
-            sink,
-            header: *header,
-            written: 0,
-            previous: EntryId(0),
-        })
+        Ok(Self { sink, header: *header, written: 0, previous: EntryId(0) })
     }
 
     /// Appends an entry, whose id must be above the last one's.
     pub fn push(&mut self, entry: &Entry) -> Result<(), MemoryError> {
-        self.header
-            .check_order(self.previous, entry.id)
-            .map_err(MemoryError::Inconsistent)?;
-        entry
-            .experience
-            .checked_key(self.header.dimensions)
-            .map_err(|fault| {
-                MemoryError::Inconsistent(format!("the key of entry {} {fault}", entry.id))
-            })?;
+        self.header.check_order(self.previous, entry.id).map_err(MemoryError::Inconsistent)?;
+        entry.experience.checked_key(self.header.dimensions).map_err(|fault| {
+            MemoryError::Inconsistent(format!("the key of entry {} {fault}", entry.id))
+        })?;
         self.sink.write_all(&encode(entry)?)?;
         self.written += 1;
         self.previous = entry.id;
@@ -79,12 +66,7 @@ fn encode(entry: &Entry) -> Result<Vec<u8>, MemoryError> {
         EntryKind::Latent => LATENT,
     });
     bytes.extend(entry.revision.to_le_bytes());
-    for number in [
-        entry.added.0,
-        experience.problem.0,
-        experience.step,
-        experience.policy.0,
-    ] {
+    for number in [entry.added.0, experience.problem.0, experience.step, experience.policy.0] {
         bytes.extend(number.to_le_bytes());
     }
     bytes.extend(experience.reward.to_le_bytes());

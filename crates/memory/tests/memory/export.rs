@@ -59,10 +59,7 @@ fn a_summary_alone_is_an_entry() {
     let expected = Imported {
         line: 1,
         model: None,
-        experience: Experience {
-            summary: "Check the units.".into(),
-            ..Experience::default()
-        },
+        experience: Experience { summary: "Check the units.".into(), ..Experience::default() },
     };
     let text = br#"{"summary": "Check the units.", "reward": null}"#;
     assert_eq!(import(text), [expected]);
@@ -79,11 +76,7 @@ fn an_entry_whose_model_wrote_no_summary_still_imports() {
 fn files_saved_on_windows_import_with_their_line_numbers() {
     let text = "\u{feff}{\"summary\": \"é\"}\r\n\r\n \t\r\n\u{feff}{\"summary\": \"🙂\"}\r\n";
     let utf16 = |order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect();
-    for bytes in [
-        text.into(),
-        utf16(u16::to_le_bytes),
-        utf16(u16::to_be_bytes),
-    ] {
+    for bytes in [text.into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
         let bytes: Vec<u8> = bytes;
         let imported = import(&bytes);
         let found = imported.iter().map(|i| (i.line, &*i.experience.summary));
@@ -97,10 +90,7 @@ fn a_bad_line_is_named_with_its_cause_and_the_next_is_still_read() {
         (br#"{"query": "q"}"#, "missing field `summary`"),
         (br#"{"summary": " "}"#, "`summary` is empty"),
         (br#"{"summary": "s", "rewrd": 1}"#, "unknown field `rewrd`"),
-        (
-            br#"{"summary": "s", "answer": 4}"#,
-            "`answer`: invalid type",
-        ),
+        (br#"{"summary": "s", "answer": 4}"#, "`answer`: invalid type"),
         (br#"{"summary": "s", "reward": 1e99}"#, "`reward`"),
         (br#"{"summary": "s", "kind": "text"}"#, "`kind`"),
         (br#"{"summary": "s", "problem": "xyz"}"#, "hexadecimal"),

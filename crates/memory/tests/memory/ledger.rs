@@ -5,10 +5,7 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 fn experience(key: &[f32]) -> Experience {
-    Experience {
-        vectors: [(KEY.into(), key.to_vec())].into(),
-        ..Experience::default()
-    }
+    Experience { vectors: [(KEY.into(), key.to_vec())].into(), ..Experience::default() }
 }
 
 fn add(ledger: &mut Ledger, count: usize) -> Commit {
@@ -89,10 +86,7 @@ fn a_delta_holds_only_the_net_change() {
     assert_eq!(ids(&delta.added), [5, 6]);
 
     let version = BankVersion(3);
-    let nothing = Delta {
-        version,
-        ..Delta::default()
-    };
+    let nothing = Delta { version, ..Delta::default() };
     assert_eq!(ledger.changes_since(Some(version)), nothing);
 }
 
@@ -172,10 +166,7 @@ fn replicas_fed_by_deltas_equal_the_ledger_and_the_newest_of_all_ever_added() {
                     vector: vec![random.random(), random.random()],
                 };
                 ever.push(key.clone());
-                Experience {
-                    problem: key.problem,
-                    ..experience(&key.vector)
-                }
+                Experience { problem: key.problem, ..experience(&key.vector) }
             });
             let commit = ledger.plan(batch.collect()).unwrap();
             ledger.apply(&commit);

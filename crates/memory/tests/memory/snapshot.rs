@@ -6,12 +6,7 @@ use expweaver_memory::{
 use crate::{bits, entry};
 
 fn header(entries: usize) -> BankHeader {
-    BankHeader {
-        version: BankVersion(7),
-        next_id: EntryId(9),
-        dimensions: 4,
-        entries,
-    }
+    BankHeader { version: BankVersion(7), next_id: EntryId(9), dimensions: 4, entries }
 }
 
 fn write(header: &BankHeader, entries: &[Entry]) -> Result<Vec<u8>, MemoryError> {
@@ -53,10 +48,7 @@ fn the_bytes_follow_the_documented_layout() {
         vectors: [(KEY.into(), vec![-2.0])].into(),
         ..entry.experience
     };
-    let header = BankHeader {
-        dimensions: 1,
-        ..header(1)
-    };
+    let header = BankHeader { dimensions: 1, ..header(1) };
     let expected = [
         &b"EXPWBANK\x01\0\0\0"[..],
         &[7, 9, 1, 1].map(u64::to_le_bytes).concat(),

@@ -125,10 +125,7 @@ impl Shard {
             order_by: None,
         };
         let (records, _) = guarded("read", &self.dir, || self.engine().scroll(request))?;
-        records
-            .into_iter()
-            .map(|record| decode(record.id, record.vector, record.payload))
-            .collect()
+        records.into_iter().map(|record| decode(record.id, record.vector, record.payload)).collect()
     }
 
     pub fn search(&self, key: &[f32], limit: usize) -> Result<Vec<(f32, Entry)>, StoreError> {
@@ -147,10 +144,7 @@ impl Shard {
             score_threshold: None,
             limit,
             offset: 0,
-            params: Some(SearchParams {
-                exact: true,
-                ..SearchParams::default()
-            }),
+            params: Some(SearchParams { exact: true, ..SearchParams::default() }),
             with_vector: WithVector::Bool(true),
             with_payload: WithPayloadInterface::Bool(true),
         };
@@ -213,11 +207,7 @@ fn guarded<T>(
 }
 
 fn failure(action: &'static str, dir: &Path, cause: impl Display) -> StoreError {
-    StoreError::Embedded {
-        action,
-        dir: dir.to_owned(),
-        cause: cause.to_string(),
-    }
+    StoreError::Embedded { action, dir: dir.to_owned(), cause: cause.to_string() }
 }
 
 fn encode(entry: &Entry) -> PointStructPersisted {

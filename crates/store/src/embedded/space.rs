@@ -27,11 +27,7 @@ pub(super) fn require(dir: &Path, bytes: usize) -> Result<(), StoreError> {
         cause: error.to_string(),
     })?;
     if available < needed {
-        return Err(StoreError::DiskFull {
-            dir: dir.to_owned(),
-            needed,
-            available,
-        });
+        return Err(StoreError::DiskFull { dir: dir.to_owned(), needed, available });
     }
     Ok(())
 }

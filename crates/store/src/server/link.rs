@@ -51,13 +51,7 @@ impl Link {
             let _context = runtime.enter();
             endpoint.connect_lazy()
         };
-        Ok(Self {
-            url: url.to_owned(),
-            api_key,
-            deadline,
-            channel,
-            runtime: Some(runtime),
-        })
+        Ok(Self { url: url.to_owned(), api_key, deadline, channel, runtime: Some(runtime) })
     }
 
     pub fn url(&self) -> &str {

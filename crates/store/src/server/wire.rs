@@ -33,10 +33,7 @@ pub(super) fn bank_collection(name: &str, dimensions: usize) -> CreateCollection
             })),
         }),
         // Every search is exact, so the server is spared building a graph.
-        hnsw_config: Some(HnswConfigDiff {
-            m: Some(0),
-            ..HnswConfigDiff::default()
-        }),
+        hnsw_config: Some(HnswConfigDiff { m: Some(0), ..HnswConfigDiff::default() }),
         ..CreateCollection::default()
     }
 }
@@ -79,10 +76,6 @@ pub(super) fn decode(
     let Some(Vector::Dense(key)) = key.map(|key| key.into_vector()) else {
         return Err(point::not_an_entry(id, "it lacks its key"));
     };
-    let point = Point {
-        id,
-        key: key.data,
-        payload: Payload::from(payload).into(),
-    };
+    let point = Point { id, key: key.data, payload: Payload::from(payload).into() };
     point.into_entry()
 }

@@ -180,10 +180,7 @@ fn unfit_input_is_refused_and_changes_nothing(store: &mut dyn Store) {
         spoil(&mut added[1]);
         store.write(&added, &ids(1..2)).unwrap_err().to_string()
     };
-    assert_eq!(
-        refusal(|bad| bad.experience.vectors.clear()),
-        "the key of entry 4 is missing"
-    );
+    assert_eq!(refusal(|bad| bad.experience.vectors.clear()), "the key of entry 4 is missing");
     assert_eq!(
         refusal(|bad| *bad = entry(4, 5)),
         "the key of entry 4 has 5 dimensions where the bank has 4"
@@ -219,9 +216,8 @@ fn random_writes_match_a_map(store: &mut dyn Store) {
                 ..entry(u64::from(round) * 20 + n, 8192)
             })
             .collect();
-        let removed: Vec<_> = (0..random.random_range(0..10))
-            .map(|_| EntryId(random.random_range(1..50)))
-            .collect();
+        let removed: Vec<_> =
+            (0..random.random_range(0..10)).map(|_| EntryId(random.random_range(1..50))).collect();
         store.write(&added, &removed).unwrap();
         expected.extend(added.into_iter().map(|entry| (entry.id, entry)));
         expected.retain(|id, _| !removed.contains(id));

@@ -81,16 +81,9 @@ impl Front {
         let service = Service::default();
         let server = Server::builder()
             .add_service(PointsServer::with_interceptor(service.clone(), check_key))
-            .add_service(CollectionsServer::with_interceptor(
-                service.clone(),
-                check_key,
-            ));
+            .add_service(CollectionsServer::with_interceptor(service.clone(), check_key));
         runtime.spawn(server.serve_with_incoming(incoming.with_nodelay(Some(true))));
-        Self {
-            address,
-            _runtime: runtime,
-            service,
-        }
+        Self { address, _runtime: runtime, service }
     }
 
     pub fn address(&self) -> SocketAddr {

@@ -20,11 +20,7 @@ fn entry(id: u64, dimensions: usize) -> Entry {
     let key = (0..dimensions).map(|_| random.random_range(-1.0..1.0));
     let vectors = [(KEY.into(), key.collect())].into();
     let (problem, reward) = (ProblemId(random.random()), random.random());
-    let mut text = |length| {
-        (0..length)
-            .map(|_| random.random_range('a'..='z'))
-            .collect()
-    };
+    let mut text = |length| (0..length).map(|_| random.random_range('a'..='z')).collect();
     Entry {
         id: EntryId(id),
         kind: EntryKind::Latent,

@@ -32,11 +32,7 @@ impl Relay {
                 tokio::spawn(carry(client, server, state.clone()));
             }
         });
-        Self {
-            address,
-            line,
-            _runtime: runtime,
-        }
+        Self { address, line, _runtime: runtime }
     }
 
     pub fn url(&self) -> String {

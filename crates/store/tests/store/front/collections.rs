@@ -51,15 +51,9 @@ fn describe(collection: &Collection) -> Response<api::GetCollectionInfoResponse>
         vectors_config: Some(collection.vectors.clone()),
         ..Default::default()
     };
-    let config = api::CollectionConfig {
-        params: Some(params),
-        ..Default::default()
-    };
+    let config = api::CollectionConfig { params: Some(params), ..Default::default() };
     Response::new(api::GetCollectionInfoResponse {
-        result: Some(api::CollectionInfo {
-            config: Some(config),
-            ..Default::default()
-        }),
+        result: Some(api::CollectionInfo { config: Some(config), ..Default::default() }),
         ..Default::default()
     })
 }
@@ -86,14 +80,9 @@ fn create(
         config.vectors.insert(name.clone(), params.build());
     }
     let dir = tempfile::tempdir()?;
-    let collection = Collection {
-        shard: EdgeShard::new(dir.path(), config).unwrap(),
-        vectors,
-        dir,
-    };
-    state
-        .collections
-        .insert(request.collection_name, collection);
+    let collection =
+        Collection { shard: EdgeShard::new(dir.path(), config).unwrap(), vectors, dir };
+    state.collections.insert(request.collection_name, collection);
     Ok(changed(true))
 }
 

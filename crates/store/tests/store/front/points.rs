@@ -101,20 +101,14 @@ fn update(
         status = state.write_status.unwrap_or(api::UpdateStatus::Completed);
     }
     Ok(Response::new(api::PointsOperationResponse {
-        result: Some(api::UpdateResult {
-            operation_id: None,
-            status: status.into(),
-        }),
+        result: Some(api::UpdateResult { operation_id: None, status: status.into() }),
         ..Default::default()
     }))
 }
 
 fn count(state: &State, request: api::CountPoints) -> Reply<api::CountResponse> {
     let shard = &state.collection(&request.collection_name)?.shard;
-    let request = edge::CountRequest {
-        filter: None,
-        exact: request.exact.unwrap_or(true),
-    };
+    let request = edge::CountRequest { filter: None, exact: request.exact.unwrap_or(true) };
     let count = shard.count(request).map_err(invalid)? as u64;
     Ok(Response::new(api::CountResponse {
         result: Some(api::CountResult { count }),
@@ -180,10 +174,7 @@ fn query(state: &State, request: api::QueryPoints) -> Reply<api::QueryResponse> 
         vectors: hit.vector.and_then(vectors_out),
         ..Default::default()
     });
-    Ok(Response::new(api::QueryResponse {
-        result: hits.collect(),
-        ..Default::default()
-    }))
+    Ok(Response::new(api::QueryResponse { result: hits.collect(), ..Default::default() }))
 }
 
 fn invalid(error: edge::OperationError) -> Status {
