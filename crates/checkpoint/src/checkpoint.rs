@@ -69,34 +69,27 @@ impl<S> Checkpoint<S> {
 
     /// Checks every file's size and hash.
     pub fn verify(&self) -> Result<()> {
-        self.files
-            .iter()
-            .try_for_each(|(name, held)| match &held.handle {
-                Some(file) => self.check(name, file, &held.record),
-                None => Err(self.damaged(name, "it is missing")),
-            })
+        self.files.iter().try_for_each(|(name, held)| match &held.handle {
+            Some(file) => self.check(name, file, &held.record),
+            None => Err(self.damaged(name, "it is missing")),
+        })
     }
 
     /// Opens a file at its start, after checking its size and hash.
     ///
     /// Once the checkpoint has been pruned, handles to the same file share one position.
     pub fn open(&self, name: &str) -> Result<File> {
-        let held = self
-            .files
-            .get(name)
-            .ok_or_else(|| CheckpointError::Incompatible {
-                path: self.path.clone(),
-                cause: format!("it was saved without {name}"),
-            })?;
+        let held = self.files.get(name).ok_or_else(|| CheckpointError::Incompatible {
+            path: self.path.clone(),
+            cause: format!("it was saved without {name}"),
+        })?;
         let path = self.path.join(name);
-        let mut file = match (
-            if_present(File::open(&path)).map_err(failed("open", &path))?,
-            &held.handle,
-        ) {
-            (Some(file), _) => file,
-            (None, Some(handle)) => handle.try_clone().map_err(failed("open", &path))?,
-            (None, None) => return Err(self.damaged(name, "it is missing")),
-        };
+        let mut file =
+            match (if_present(File::open(&path)).map_err(failed("open", &path))?, &held.handle) {
+                (Some(file), _) => file,
+                (None, Some(handle)) => handle.try_clone().map_err(failed("open", &path))?,
+                (None, None) => return Err(self.damaged(name, "it is missing")),
+            };
         self.check(name, &file, &held.record)?;
         file.rewind().map_err(failed("read", &path))?;
         Ok(file)
@@ -107,10 +100,7 @@ impl<S> Checkpoint<S> {
     }
 
     pub(crate) fn metrics_position(&self) -> Position {
-        Position {
-            step: self.step,
-            bytes: self.metrics_bytes,
-        }
+        Position { step: self.step, bytes: self.metrics_bytes }
     }
 
     fn check(&self, name: &str, file: &File, record: &FileRecord) -> Result<()> {

@@ -24,11 +24,7 @@ pub struct Draft {
 impl Draft {
     pub(crate) fn create(dir: PathBuf, step: u64) -> Result<Self> {
         fs::create_dir_all(&dir).map_err(failed("create", &dir))?;
-        Ok(Self {
-            dir,
-            step,
-            files: BTreeMap::new(),
-        })
+        Ok(Self { dir, step, files: BTreeMap::new() })
     }
 
     pub(crate) fn step(&self) -> u64 {
@@ -57,18 +53,12 @@ impl Draft {
 
     /// Makes a finished file durable and records its size and hash.
     pub fn add(&mut self, mut file: DraftFile) -> Result<()> {
-        assert!(
-            file.path.starts_with(&self.dir),
-            "the file is another draft's"
-        );
+        assert!(file.path.starts_with(&self.dir), "the file is another draft's");
         file.writer
             .flush()
             .and_then(|()| file.writer.get_ref().sync_all())
             .map_err(failed("write", &file.path))?;
-        let record = FileRecord {
-            bytes: file.bytes,
-            sha256: hex::encode(file.hasher.finalize()),
-        };
+        let record = FileRecord { bytes: file.bytes, sha256: hex::encode(file.hasher.finalize()) };
         self.files.insert(file.name, record);
         Ok(())
     }

@@ -22,11 +22,7 @@ pub enum CheckpointError {
     NewerFormat { path: PathBuf, found: u64 },
 
     #[error("{path} is damaged: {cause}; {remedy}")]
-    Damaged {
-        path: PathBuf,
-        cause: String,
-        remedy: String,
-    },
+    Damaged { path: PathBuf, cause: String, remedy: String },
 
     /// The checkpoint is intact, but does not hold what the caller asked for.
     #[error("the checkpoint {path} cannot be used: {cause}")]
@@ -38,11 +34,7 @@ pub enum CheckpointError {
     DiskFull { path: PathBuf, cause: io::Error },
 
     #[error("cannot {action} {path}: {cause}")]
-    Io {
-        action: &'static str,
-        path: PathBuf,
-        cause: io::Error,
-    },
+    Io { action: &'static str, path: PathBuf, cause: io::Error },
 }
 
 impl CheckpointError {
@@ -63,11 +55,7 @@ pub(crate) fn failed<'a, E: Into<io::Error>>(
             ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
                 CheckpointError::DiskFull { path, cause }
             }
-            _ => CheckpointError::Io {
-                action,
-                path,
-                cause,
-            },
+            _ => CheckpointError::Io { action, path, cause },
         }
     }
 }

@@ -75,10 +75,7 @@ fn require_run(dir: &Path) -> Result<()> {
             Err(error) => return Err(error),
         }
     };
-    Err(CheckpointError::NotARun {
-        dir: dir.into(),
-        reason,
-    })
+    Err(CheckpointError::NotARun { dir: dir.into(), reason })
 }
 
 /// What the user can do if the checkpoint `name` turns out to be damaged.
@@ -86,10 +83,9 @@ fn remedy(run: &Path, names: &[CheckpointName], name: CheckpointName) -> String 
     let folder = name.path_in(run);
     let folder = folder.display();
     match names.iter().rfind(|&&other| other != name) {
-        Some(other) if *other < name => format!(
-            "remove the folder {folder} to resume from step {}",
-            other.step
-        ),
+        Some(other) if *other < name => {
+            format!("remove the folder {folder} to resume from step {}", other.step)
+        }
         Some(last) => format!(
             "the run can still resume from step {}; remove the folder {folder} to give up this earlier checkpoint",
             last.step

@@ -35,10 +35,7 @@ impl CheckpointName {
     fn parse(text: &str) -> Option<Self> {
         let numbers = text.strip_prefix("step-")?;
         let (step, revision) = numbers.split_once('.').unwrap_or((numbers, "0"));
-        let name = Self {
-            step: step.parse().ok()?,
-            revision: revision.parse().ok()?,
-        };
+        let name = Self { step: step.parse().ok()?, revision: revision.parse().ok()? };
         (name.to_string() == text).then_some(name)
     }
 

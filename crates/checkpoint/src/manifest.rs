@@ -92,9 +92,7 @@ impl Manifest {
             )));
         }
         if let Some(file) = manifest.files.keys().find(|file| !is_file_name(file)) {
-            return Err(damaged(format!(
-                "it lists {file:?}, which is not a plain file name"
-            )));
+            return Err(damaged(format!("it lists {file:?}, which is not a plain file name")));
         }
         Ok(manifest)
     }

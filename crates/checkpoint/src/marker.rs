@@ -19,10 +19,7 @@ pub(crate) struct Marker {
 
 impl Marker {
     pub fn at_epoch(epoch: u64) -> Self {
-        Self {
-            expweaver_run_format: FORMAT,
-            epoch,
-        }
+        Self { expweaver_run_format: FORMAT, epoch }
     }
 
     pub fn read(run: &Path) -> Result<Option<Self>> {
@@ -32,16 +29,12 @@ impl Marker {
         };
         match serde_json::from_slice::<Self>(&bytes) {
             Ok(marker) if marker.expweaver_run_format > FORMAT => {
-                Err(CheckpointError::NewerFormat {
-                    path,
-                    found: marker.expweaver_run_format,
-                })
+                Err(CheckpointError::NewerFormat { path, found: marker.expweaver_run_format })
             }
             Ok(marker) => Ok(Some(marker)),
-            Err(cause) if cause.is_data() => Err(CheckpointError::Foreign {
-                dir: run.into(),
-                entry: MARKER,
-            }),
+            Err(cause) if cause.is_data() => {
+                Err(CheckpointError::Foreign { dir: run.into(), entry: MARKER })
+            }
             Err(cause) => Err(CheckpointError::Damaged {
                 path,
                 cause: cause.to_string(),
@@ -60,10 +53,7 @@ impl Marker {
             .into_iter()
             .find(|entry| run.join(entry).symlink_metadata().is_ok());
         match (Self::read(run)?, clash) {
-            (None, Some(entry)) => Err(CheckpointError::Foreign {
-                dir: run.into(),
-                entry,
-            }),
+            (None, Some(entry)) => Err(CheckpointError::Foreign { dir: run.into(), entry }),
             (marker, _) => Ok(marker),
         }
     }

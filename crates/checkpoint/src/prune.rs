@@ -13,17 +13,13 @@ use crate::{Result, durable};
 pub(crate) fn prune(run: &Path, keep: usize) -> Result<()> {
     let names = layout::published(run)?;
     let (old, newest) = names.split_at(names.len().saturating_sub(keep.max(1)));
-    let best: Vec<_> = newest
-        .iter()
-        .filter_map(|&name| Manifest::read_or_warn(run, name)?.best)
-        .collect();
+    let best: Vec<_> =
+        newest.iter().filter_map(|&name| Manifest::read_or_warn(run, name)?.best).collect();
     let checkpoints = run.join(CHECKPOINTS);
     for name in old.iter().filter(|name| !best.contains(name)) {
         // Deleted in place, a checkpoint would look damaged after a kill halfway through.
-        let (path, hidden) = (
-            name.path_in(run),
-            checkpoints.join(format!("{PRUNED_PREFIX}{name}")),
-        );
+        let (path, hidden) =
+            (name.path_in(run), checkpoints.join(format!("{PRUNED_PREFIX}{name}")));
         fs::rename(&path, &hidden).map_err(failed("remove", &path))?;
         durable::sync_folder(&checkpoints)?;
         fs::remove_dir_all(&hidden).map_err(failed("remove", &hidden))?;

@@ -153,21 +153,13 @@ impl RunFolder {
 }
 
 fn create_folder(dir: &Path) -> Result<()> {
-    let refuse = |reason| {
-        Err(CheckpointError::NotARun {
-            dir: dir.into(),
-            reason,
-        })
-    };
+    let refuse = |reason| Err(CheckpointError::NotARun { dir: dir.into(), reason });
     if dir.as_os_str().is_empty() {
         return refuse("the path is empty");
     }
     match fs::create_dir_all(dir) {
         Err(error)
-            if matches!(
-                error.kind(),
-                ErrorKind::AlreadyExists | ErrorKind::NotADirectory
-            ) =>
+            if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotADirectory) =>
         {
             refuse("a file is in the way")
         }
@@ -181,10 +173,7 @@ fn next_name(step: u64, last: Option<CheckpointName>) -> io::Result<CheckpointNa
             ErrorKind::InvalidInput,
             format!("step {step} comes before the last checkpoint, {last}"),
         )),
-        Some(last) if last.step == step => Ok(CheckpointName {
-            step,
-            revision: last.revision + 1,
-        }),
+        Some(last) if last.step == step => Ok(CheckpointName { step, revision: last.revision + 1 }),
         _ => Ok(CheckpointName { step, revision: 0 }),
     }
 }

@@ -10,23 +10,14 @@ pub(crate) struct Bounds {
 }
 
 impl Bounds {
-    pub const ANY: Self = Self {
-        low: Bound::Unbounded,
-        high: Bound::Unbounded,
-    };
+    pub const ANY: Self = Self { low: Bound::Unbounded, high: Bound::Unbounded };
 
     pub fn at_least(low: f64) -> Self {
-        Self {
-            low: Bound::Included(low),
-            ..Self::ANY
-        }
+        Self { low: Bound::Included(low), ..Self::ANY }
     }
 
     pub fn above(low: f64) -> Self {
-        Self {
-            low: Bound::Excluded(low),
-            ..Self::ANY
-        }
+        Self { low: Bound::Excluded(low), ..Self::ANY }
     }
 
     /// Includes both ends.
@@ -35,17 +26,11 @@ impl Bounds {
     }
 
     pub fn at_most(self, high: f64) -> Self {
-        Self {
-            high: Bound::Included(high),
-            ..self
-        }
+        Self { high: Bound::Included(high), ..self }
     }
 
     pub fn below(self, high: f64) -> Self {
-        Self {
-            high: Bound::Excluded(high),
-            ..self
-        }
+        Self { high: Bound::Excluded(high), ..self }
     }
 
     /// Says what is wrong with `number`, if anything.

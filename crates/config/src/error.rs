@@ -22,27 +22,14 @@ pub enum ConfigError {
     MalformedOverride { text: String },
 
     #[error("unknown setting {key} (from {origin}); did you mean {nearest}?")]
-    UnknownKey {
-        key: String,
-        origin: String,
-        nearest: String,
-    },
+    UnknownKey { key: String, origin: String, nearest: String },
 
     #[error(
         "{key} (from {origin}) is a section, not a setting; set one of its keys, such as {example}"
     )]
-    SectionAsValue {
-        key: String,
-        origin: String,
-        example: String,
-    },
+    SectionAsValue { key: String, origin: String, example: String },
 
     /// `origin` is `None` for a default, and for settings that were built in code.
     #[error("{key} = {value}{}: {problem}", origin.as_ref().map(|o| format!(" (from {o})")).unwrap_or_default())]
-    Invalid {
-        key: String,
-        value: String,
-        origin: Option<String>,
-        problem: String,
-    },
+    Invalid { key: String, value: String, origin: Option<String>, problem: String },
 }

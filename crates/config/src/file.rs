@@ -22,28 +22,21 @@ pub(crate) fn load(name: &str) -> Result<Layer, ConfigError> {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
                 Err(ConfigError::NotFound { name: name.into() })
             }
-            Err(cause) => Err(ConfigError::Unreadable {
-                path: path.into(),
-                cause,
-            }),
+            Err(cause) => Err(ConfigError::Unreadable { path: path.into(), cause }),
         },
     }
 }
 
 fn read(path: &Path) -> io::Result<String> {
     let mut text = String::new();
-    DecodeReaderBytesBuilder::new()
-        .build(File::open(path)?)
-        .read_to_string(&mut text)?;
+    DecodeReaderBytesBuilder::new().build(File::open(path)?).read_to_string(&mut text)?;
     Ok(text)
 }
 
 fn parse(text: &str, origin: &str) -> Result<Layer, ConfigError> {
-    let table = FileFormat::Toml
-        .parse(None, text)
-        .map_err(|cause| ConfigError::Syntax {
-            origin: origin.into(),
-            cause: cause.to_string().trim_end().into(),
-        })?;
+    let table = FileFormat::Toml.parse(None, text).map_err(|cause| ConfigError::Syntax {
+        origin: origin.into(),
+        cause: cause.to_string().trim_end().into(),
+    })?;
     Layer::from_table(table, origin)
 }

@@ -29,10 +29,7 @@ impl Layer {
                 continue;
             };
             let spelled = rest.to_lowercase().replace("__", ".");
-            let key = keys
-                .iter()
-                .copied()
-                .find(|key| key.replace('.', "_") == spelled);
+            let key = keys.iter().copied().find(|key| key.replace('.', "_") == spelled);
             let origin = format!("the variable {name}");
             layer.insert(key.unwrap_or(&spelled), text.into(), &origin)?;
         }
@@ -77,16 +74,13 @@ impl Layer {
     fn insert(&mut self, key: &str, given: ValueKind, origin: &str) -> Result<(), ConfigError> {
         let origin = origin.to_owned();
         if Settings::keys().contains(&key) {
-            self.values
-                .insert(key.into(), Value::new(Some(&origin), given));
+            self.values.insert(key.into(), Value::new(Some(&origin), given));
             return Ok(());
         }
         Err(match first_key_in(key) {
-            Some(example) => ConfigError::SectionAsValue {
-                key: key.into(),
-                origin,
-                example: example.into(),
-            },
+            Some(example) => {
+                ConfigError::SectionAsValue { key: key.into(), origin, example: example.into() }
+            }
             None => ConfigError::UnknownKey {
                 key: key.into(),
                 origin,
@@ -114,9 +108,7 @@ fn holds_settings(key: &str, table: &Map<String, Value>) -> bool {
 
 fn first_key_in(section: &str) -> Option<&'static str> {
     let prefix = format!("{section}.");
-    Settings::keys()
-        .into_iter()
-        .find(|key| key.starts_with(&prefix))
+    Settings::keys().into_iter().find(|key| key.starts_with(&prefix))
 }
 
 /// A right name under a wrong or missing section is a common slip, so the last parts count

@@ -31,10 +31,7 @@ impl Layers {
             .build()
             .expect("a layer holds only known keys, and those are valid paths");
 
-        let base_origin = self
-            .base
-            .is_some()
-            .then(|| "the run's saved settings".to_owned());
+        let base_origin = self.base.is_some().then(|| "the run's saved settings".to_owned());
         let mut settings = self.base.unwrap_or_default();
         let mut origins = HashMap::new();
         for field in settings.fields() {
@@ -59,11 +56,10 @@ impl Layers {
 
 /// `Config::get` deserializes, which drops the value's origin.
 fn lookup<'a>(root: &'a Value, key: &str) -> Option<&'a Value> {
-    key.split('.')
-        .try_fold(root, |value, part| match &value.kind {
-            ValueKind::Table(table) => table.get(part),
-            _ => None,
-        })
+    key.split('.').try_fold(root, |value, part| match &value.kind {
+        ValueKind::Table(table) => table.get(part),
+        _ => None,
+    })
 }
 
 fn describe(given: &ValueKind) -> String {

@@ -1,10 +1,7 @@
 //! The files of `configs/`, built in so that the binary works from any folder.
 
 const PRESETS: [(&str, &str); 2] = [
-    (
-        "quickstart",
-        include_str!("../../../configs/quickstart.toml"),
-    ),
+    ("quickstart", include_str!("../../../configs/quickstart.toml")),
     ("paper", include_str!("../../../configs/paper.toml")),
 ];
 
@@ -14,8 +11,5 @@ pub fn preset_names() -> Vec<&'static str> {
 }
 
 pub(crate) fn preset_text(name: &str) -> Option<&'static str> {
-    PRESETS
-        .iter()
-        .find(|(preset, _)| *preset == name)
-        .map(|(_, text)| *text)
+    PRESETS.iter().find(|(preset, _)| *preset == name).map(|(_, text)| *text)
 }

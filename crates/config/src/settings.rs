@@ -28,11 +28,7 @@ pub struct Settings {
 impl Settings {
     /// Every setting under its dotted key, in the order of declaration.
     pub(crate) fn fields(&mut self) -> Vec<Field<'_>> {
-        let seed = Field {
-            key: "seed",
-            value: &mut self.seed,
-            bounds: Bounds::ANY,
-        };
+        let seed = Field { key: "seed", value: &mut self.seed, bounds: Bounds::ANY };
         std::iter::once(seed)
             .chain(self.model.fields())
             .chain(self.data.fields())

@@ -42,10 +42,7 @@ impl Settings {
                 ("summary.min_new_tokens", self.summary.min_new_tokens),
                 ("summary.max_new_tokens", self.summary.max_new_tokens),
             ),
-            (
-                ("memory.top_k", self.memory.top_k),
-                ("memory.capacity", self.memory.capacity),
-            ),
+            (("memory.top_k", self.memory.top_k), ("memory.capacity", self.memory.capacity)),
         ];
         for ((low_key, low), (high_key, high)) in ordered_pairs {
             if low > high {

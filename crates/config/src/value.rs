@@ -58,11 +58,7 @@ count!(usize);
 
 impl SettingValue for f64 {
     fn assign(&mut self, given: &ValueKind) -> Result<(), String> {
-        *self = given
-            .to_string()
-            .trim()
-            .parse()
-            .map_err(|_| "must be a number")?;
+        *self = given.to_string().trim().parse().map_err(|_| "must be a number")?;
         Ok(())
     }
 
@@ -105,7 +101,6 @@ impl SettingValue for Option<String> {
     }
 
     fn show(&self) -> String {
-        self.as_ref()
-            .map_or("unset".into(), |text| format!("{text:?}"))
+        self.as_ref().map_or("unset".into(), |text| format!("{text:?}"))
     }
 }

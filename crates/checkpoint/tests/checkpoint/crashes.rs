@@ -38,15 +38,7 @@ fn train(dir: &Path) {
     for step in last.map_or(1, |last| last.step + 1).. {
         run.raise_epoch().unwrap();
         run.append_metrics(&json!({"step": step})).unwrap();
-        save(
-            &run,
-            step,
-            if step % 4 == 1 {
-                Best::This
-            } else {
-                Best::Unchanged
-            },
-        );
+        save(&run, step, if step % 4 == 1 { Best::This } else { Best::Unchanged });
         println!("published");
     }
 }
@@ -71,10 +63,7 @@ fn a_trainer_killed_at_any_moment_leaves_a_whole_run_and_no_lock() {
         assert_says(&second_writer.unwrap_err(), &["another process"]);
 
         let run = RunFolder::open(dir).unwrap();
-        let (last, best) = (
-            find(dir, Which::Last).unwrap(),
-            find(dir, Which::Best).unwrap(),
-        );
+        let (last, best) = (find(dir, Which::Last).unwrap(), find(dir, Which::Best).unwrap());
         assert_intact(&last);
         assert_intact(&best);
         assert_eq!(best.step, last.step - (last.step - 1) % 4);
@@ -112,9 +101,7 @@ fn running_out_of_room_names_the_file_and_spares_the_last_checkpoint() {
     drop(run);
 
     // A file size limit stands in for a full disk, which would need privileges to mount.
-    let output = this_test(dir.path(), "trap '' XFSZ; ulimit -f 4")
-        .output()
-        .unwrap();
+    let output = this_test(dir.path(), "trap '' XFSZ; ulimit -f 4").output().unwrap();
     assert!(output.status.success(), "{output:?}");
     let printed = String::from_utf8(output.stdout).unwrap();
     for file in ["/large:", "/small:", "/metrics.jsonl:"] {

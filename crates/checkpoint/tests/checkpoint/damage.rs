@@ -6,9 +6,7 @@ use expweaver_checkpoint::{Best, Checkpoint, CheckpointError, RunFolder, Which};
 use crate::fixture::*;
 
 fn failure(run: &Path, which: Which) -> CheckpointError {
-    Checkpoint::<State>::find(run, which)
-        .and_then(|found| found.unwrap().verify())
-        .unwrap_err()
+    Checkpoint::<State>::find(run, which).and_then(|found| found.unwrap().verify()).unwrap_err()
 }
 
 #[test]
@@ -35,10 +33,7 @@ fn damage_names_the_file_the_cause_and_a_way_back_that_works() {
         let _run = RunFolder::open(dir.path()).unwrap();
         let error = failure(dir.path(), Which::Last);
         assert!(error.is_bad_input());
-        assert_says(
-            &error,
-            &[path.to_str().unwrap(), cause, "to resume from step 10"],
-        );
+        assert_says(&error, &[path.to_str().unwrap(), cause, "to resume from step 10"]);
 
         fs::remove_dir_all(folder).expect("the damaged folder is left for the user");
         for which in [Which::Last, Which::Best] {
@@ -59,10 +54,7 @@ fn a_flipped_bit_anywhere_in_a_manifest_is_noticed() {
         bytes[index] ^= 1;
         fs::write(&path, bytes).unwrap();
         let error = Checkpoint::<State>::find(dir.path(), Which::Last).unwrap_err();
-        assert_says(
-            &error,
-            &["manifest.json is damaged", "no earlier checkpoint"],
-        );
+        assert_says(&error, &["manifest.json is damaged", "no earlier checkpoint"]);
     }
 }
 
@@ -71,10 +63,7 @@ fn a_renamed_checkpoint_does_not_pass_for_another_step() {
     let (dir, run) = new_run();
     let folder = save(&run, 10, Best::Unchanged);
     fs::rename(&folder, folder.with_file_name("step-000030")).unwrap();
-    assert_says(
-        &failure(dir.path(), Which::Last),
-        &["step-000030", "describes step 10"],
-    );
+    assert_says(&failure(dir.path(), Which::Last), &["step-000030", "describes step 10"]);
 }
 
 #[test]
@@ -82,10 +71,7 @@ fn open_refuses_a_damaged_file_and_still_serves_the_others() {
     let (dir, run) = new_run();
     fs::write(save(&run, 10, Best::Unchanged).join("optimizer"), "abd").unwrap();
     let checkpoint = find(dir.path(), Which::Last).unwrap();
-    assert_says(
-        &checkpoint.open("optimizer").unwrap_err(),
-        &["optimizer is damaged"],
-    );
+    assert_says(&checkpoint.open("optimizer").unwrap_err(), &["optimizer is damaged"]);
     assert!(checkpoint.open("weights").is_ok());
 }
 
@@ -95,10 +81,7 @@ fn a_damaged_best_checkpoint_can_be_given_up() {
     let best = save(&run, 10, Best::This);
     save(&run, 20, Best::Unchanged);
     fs::write(best.join("weights"), "").unwrap();
-    assert_says(
-        &failure(dir.path(), Which::Best),
-        &["step-000010", "still resume from step 20"],
-    );
+    assert_says(&failure(dir.path(), Which::Best), &["step-000010", "still resume from step 20"]);
     fs::remove_dir_all(best).unwrap();
     assert!(find(dir.path(), Which::Best).is_none());
     assert_intact(&find(dir.path(), Which::Last).unwrap());

@@ -15,10 +15,7 @@ pub struct State {
 }
 
 pub fn state(step: u64) -> State {
-    State {
-        position: step * 8,
-        score: 0.1 + step as f64 / 3.0,
-    }
+    State { position: step * 8, score: 0.1 + step as f64 / 3.0 }
 }
 
 pub fn weights(step: u64) -> Vec<u8> {
@@ -50,11 +47,7 @@ pub fn find(dir: &Path, which: Which) -> Option<Checkpoint<State>> {
 pub fn assert_intact(checkpoint: &Checkpoint<State>) {
     checkpoint.verify().unwrap();
     let mut bytes = Vec::new();
-    checkpoint
-        .open("weights")
-        .unwrap()
-        .read_to_end(&mut bytes)
-        .unwrap();
+    checkpoint.open("weights").unwrap().read_to_end(&mut bytes).unwrap();
     assert_eq!(bytes, weights(checkpoint.step));
     assert_eq!(checkpoint.state, state(checkpoint.step));
 }

@@ -8,14 +8,12 @@ use crate::fixture::*;
 
 fn log(run: &RunFolder, steps: RangeInclusive<u64>) {
     for step in steps {
-        run.append_metrics(&json!({"step": step, "note": "two\nlines"}))
-            .unwrap();
+        run.append_metrics(&json!({"step": step, "note": "two\nlines"})).unwrap();
     }
 }
 
 fn resume(run: &RunFolder) {
-    run.roll_back_metrics(find(run.path(), Which::Last).as_ref())
-        .unwrap();
+    run.roll_back_metrics(find(run.path(), Which::Last).as_ref()).unwrap();
 }
 
 #[test]
@@ -23,8 +21,7 @@ fn rolling_back_drops_later_lines_and_a_torn_one() {
     let (dir, run) = new_run();
     log(&run, 1..=2);
     save(&run, 2, Best::Unchanged);
-    run.append_metrics(&json!({"step": 2, "written": "after the checkpoint"}))
-        .unwrap();
+    run.append_metrics(&json!({"step": 2, "written": "after the checkpoint"})).unwrap();
     log(&run, 3..=4);
     let path = dir.path().join("metrics.jsonl");
     fs::write(&path, fs::read_to_string(&path).unwrap() + r#"{"ste"#).unwrap();
@@ -74,8 +71,5 @@ fn a_full_disk_is_reported_in_plain_words() {
     std::os::unix::fs::symlink("/dev/full", dir.path().join("metrics.jsonl")).unwrap();
     let error = run.append_metrics(&json!({"step": 1})).unwrap_err();
     assert!(!error.is_bad_input());
-    assert_says(
-        &error,
-        &["metrics.jsonl", "disk is full", "last checkpoint is intact"],
-    );
+    assert_says(&error, &["metrics.jsonl", "disk is full", "last checkpoint is intact"]);
 }

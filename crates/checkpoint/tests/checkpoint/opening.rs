@@ -54,10 +54,9 @@ fn a_file_or_an_empty_path_cannot_be_a_run() {
 #[test]
 fn reading_a_folder_that_is_not_a_run_is_an_error_and_writes_nothing() {
     let dir = TempDir::new().unwrap();
-    for (path, reason) in [
-        (dir.path().to_owned(), "no run.json"),
-        (dir.path().join("typo"), "does not exist"),
-    ] {
+    for (path, reason) in
+        [(dir.path().to_owned(), "no run.json"), (dir.path().join("typo"), "does not exist")]
+    {
         let error = Checkpoint::<State>::find(&path, Which::Last).unwrap_err();
         assert!(error.is_bad_input());
         assert_says(&error, &["not a run folder", reason]);
@@ -69,10 +68,7 @@ fn reading_a_folder_that_is_not_a_run_is_an_error_and_writes_nothing() {
 fn a_newer_marker_or_manifest_is_refused_by_writers_and_readers() {
     for (file, text) in [
         ("run.json", r#"{"expweaver_run_format": 2}"#),
-        (
-            "checkpoints/step-000001/manifest.json",
-            r#"{"format": 2, "shape": "new"}"#,
-        ),
+        ("checkpoints/step-000001/manifest.json", r#"{"format": 2, "shape": "new"}"#),
     ] {
         let (dir, run) = new_run();
         save(&run, 1, Best::Unchanged);
@@ -105,10 +101,7 @@ fn opening_clears_interrupted_writes_and_keeps_the_users_files() {
 
     RunFolder::open(dir.path()).unwrap();
     assert_eq!(checkpoints(dir.path()), ["step-000001", "step-000009.bak"]);
-    assert_eq!(
-        entries(dir.path()),
-        ["checkpoints", "notes.txt", "run.json", "run.lock"]
-    );
+    assert_eq!(entries(dir.path()), ["checkpoints", "notes.txt", "run.json", "run.lock"]);
     assert_eq!(find(dir.path(), Which::Last).unwrap().step, 1);
 }
 
@@ -123,8 +116,5 @@ fn epochs_rise_across_threads_and_reopenings() {
     epochs.sort();
     assert_eq!(epochs, [1, 2, 3, 4]);
     drop(run);
-    assert_eq!(
-        RunFolder::open(dir.path()).unwrap().raise_epoch().unwrap(),
-        5
-    );
+    assert_eq!(RunFolder::open(dir.path()).unwrap().raise_epoch().unwrap(), 5);
 }

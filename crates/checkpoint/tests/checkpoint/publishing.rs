@@ -32,11 +32,7 @@ fn a_large_file_written_on_another_thread_gets_the_standard_sha256() {
 
     // The FIPS 180 test vector for a million times "a".
     let expected = "cdc76e5c9914fb9281a1c7e284d73e67f1809a48a497200e046d39ccc7112cd0";
-    assert!(
-        fs::read_to_string(path.join("manifest.json"))
-            .unwrap()
-            .contains(expected)
-    );
+    assert!(fs::read_to_string(path.join("manifest.json")).unwrap().contains(expected));
     find(dir.path(), Which::Last).unwrap().verify().unwrap();
 }
 
@@ -67,18 +63,12 @@ fn pruning_keeps_the_newest_and_every_best_that_they_name() {
     for step in 2..=4 {
         save(&run, step, Best::Unchanged);
     }
-    assert_eq!(
-        checkpoints(dir.path()),
-        ["step-000001", "step-000003", "step-000004"]
-    );
+    assert_eq!(checkpoints(dir.path()), ["step-000001", "step-000003", "step-000004"]);
     assert_eq!(find(dir.path(), Which::Best).unwrap().step, 1);
 
     // Step 4 is still a fallback, and it names step 1.
     save(&run, 5, Best::This);
-    assert_eq!(
-        checkpoints(dir.path()),
-        ["step-000001", "step-000004", "step-000005"]
-    );
+    assert_eq!(checkpoints(dir.path()), ["step-000001", "step-000004", "step-000005"]);
     save(&run, 6, Best::Unchanged);
     assert_eq!(checkpoints(dir.path()), ["step-000005", "step-000006"]);
     assert_eq!(find(dir.path(), Which::Best).unwrap().step, 5);
@@ -100,9 +90,7 @@ fn repeats_of_a_step_and_long_step_numbers_sort_by_age() {
 fn a_step_before_the_last_checkpoint_is_refused() {
     let (dir, run) = new_run();
     save(&run, 5, Best::Unchanged);
-    let error = run
-        .publish(run.begin(4).unwrap(), &state(4), Best::This, 2)
-        .unwrap_err();
+    let error = run.publish(run.begin(4).unwrap(), &state(4), Best::This, 2).unwrap_err();
     assert_says(&error, &["step 4", "step-000005"]);
     assert_eq!(checkpoints(dir.path()), ["step-000005"]);
 }
@@ -139,15 +127,7 @@ fn a_reader_beside_a_busy_writer_always_gets_a_whole_checkpoint() {
     std::thread::scope(|scope| {
         let writer = scope.spawn(|| {
             for step in 1..=100 {
-                save(
-                    &run,
-                    step,
-                    if step % 3 == 0 {
-                        Best::This
-                    } else {
-                        Best::Unchanged
-                    },
-                );
+                save(&run, step, if step % 3 == 0 { Best::This } else { Best::Unchanged });
             }
         });
         while !writer.is_finished() {
@@ -164,9 +144,6 @@ fn asking_for_what_was_never_saved_is_not_reported_as_damage() {
     save(&run, 1, Best::Unchanged);
     let wrong_state = Checkpoint::<String>::find(dir.path(), Which::Last).unwrap_err();
     assert_says(&wrong_state, &["step-000001", "cannot be used", "state"]);
-    let wrong_file = find(dir.path(), Which::Last)
-        .unwrap()
-        .open("head")
-        .unwrap_err();
+    let wrong_file = find(dir.path(), Which::Last).unwrap().open("head").unwrap_err();
     assert_says(&wrong_file, &["cannot be used", "without head"]);
 }

@@ -5,34 +5,20 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub fn with_overrides(overrides: &[&str]) -> Result<Settings, ConfigError> {
-    Layers {
-        overrides: overrides.iter().map(|&text| text.into()).collect(),
-        ..Layers::default()
-    }
-    .resolve()
+    Layers { overrides: overrides.iter().map(|&text| text.into()).collect(), ..Layers::default() }
+        .resolve()
 }
 
 pub fn variables(pairs: &[(&str, &str)]) -> Vec<(String, String)> {
-    pairs
-        .iter()
-        .map(|&(name, value)| (name.into(), value.into()))
-        .collect()
+    pairs.iter().map(|&(name, value)| (name.into(), value.into())).collect()
 }
 
 pub fn with_variables(pairs: &[(&str, &str)]) -> Result<Settings, ConfigError> {
-    Layers {
-        env: variables(pairs),
-        ..Layers::default()
-    }
-    .resolve()
+    Layers { env: variables(pairs), ..Layers::default() }.resolve()
 }
 
 pub fn with_config(name: &str) -> Result<Settings, ConfigError> {
-    Layers {
-        config: Some(name.into()),
-        ..Layers::default()
-    }
-    .resolve()
+    Layers { config: Some(name.into()), ..Layers::default() }.resolve()
 }
 
 /// Resolves `layers` with a file called `mine.toml` that holds `content`.
@@ -40,11 +26,7 @@ pub fn with_file_and(content: impl AsRef<[u8]>, layers: Layers) -> Result<Settin
     let dir = TempDir::new().unwrap();
     let path = dir.path().join("mine.toml");
     std::fs::write(&path, content).unwrap();
-    Layers {
-        config: Some(path.to_str().unwrap().into()),
-        ..layers
-    }
-    .resolve()
+    Layers { config: Some(path.to_str().unwrap().into()), ..layers }.resolve()
 }
 
 pub fn with_file(content: impl AsRef<[u8]>) -> Result<Settings, ConfigError> {
@@ -66,9 +48,7 @@ pub fn defaults() -> Vec<(String, Value)> {
     for (name, value) in root.as_object().unwrap() {
         match value.as_object() {
             Some(section) => leaves.extend(
-                section
-                    .iter()
-                    .map(|(key, value)| (format!("{name}.{key}"), value.clone())),
+                section.iter().map(|(key, value)| (format!("{name}.{key}"), value.clone())),
             ),
             None => leaves.push((name.clone(), value.clone())),
         }

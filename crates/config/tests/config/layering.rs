@@ -9,10 +9,7 @@ fn no_layers_give_the_defaults() {
 
 #[test]
 fn each_layer_overrides_only_what_it_names_in_the_ones_before() {
-    let mut base = Settings {
-        seed: 1,
-        ..Settings::default()
-    };
+    let mut base = Settings { seed: 1, ..Settings::default() };
     (base.train.steps, base.train.group_size, base.lora.rank) = (10, 10, 10);
     let layers = Layers {
         base: Some(base),
@@ -25,13 +22,8 @@ fn each_layer_overrides_only_what_it_names_in_the_ones_before() {
         overrides: vec!["lora.rank=39".into(), "lora.rank = 40".into()],
     };
     let file = "lora.rank = 20\n[train]\nsteps = 20\ngroup_size = 20";
-    let Settings {
-        seed, train, lora, ..
-    } = with_file_and(file, layers).unwrap();
-    assert_eq!(
-        (seed, train.steps, train.group_size, lora.rank),
-        (1, 20, 30, 40)
-    );
+    let Settings { seed, train, lora, .. } = with_file_and(file, layers).unwrap();
+    assert_eq!((seed, train.steps, train.group_size, lora.rank), (1, 20, 30, 40));
 }
 
 #[test]
@@ -41,15 +33,11 @@ fn every_setting_is_reached_by_an_override_and_by_both_spellings_of_its_variable
             continue;
         };
         let mut expected = serde_json::to_value(Settings::default()).unwrap();
-        *expected
-            .pointer_mut(&format!("/{}", key.replace('.', "/")))
-            .unwrap() = serde_json::from_str(&text).unwrap_or(text.as_str().into());
+        *expected.pointer_mut(&format!("/{}", key.replace('.', "/"))).unwrap() =
+            serde_json::from_str(&text).unwrap_or(text.as_str().into());
         let expected: Settings = serde_json::from_value(expected).unwrap();
 
-        assert_eq!(
-            with_overrides(&[&format!("{key}={text}")]).unwrap(),
-            expected
-        );
+        assert_eq!(with_overrides(&[&format!("{key}={text}")]).unwrap(), expected);
         for separator in ["__", "_"] {
             let name = format!("EXPWEAVER_{}", key.to_uppercase().replace('.', separator));
             assert_eq!(with_variables(&[(&name, &text)]).unwrap(), expected);
@@ -59,10 +47,7 @@ fn every_setting_is_reached_by_an_override_and_by_both_spellings_of_its_variable
 
 #[test]
 fn the_double_underscore_wins_whatever_the_order_of_the_environment() {
-    let (double, single) = (
-        ("EXPWEAVER_TRAIN__STEPS", "2"),
-        ("EXPWEAVER_TRAIN_STEPS", "1"),
-    );
+    let (double, single) = (("EXPWEAVER_TRAIN__STEPS", "2"), ("EXPWEAVER_TRAIN_STEPS", "1"));
     for pairs in [[double, single], [single, double]] {
         assert_eq!(with_variables(&pairs).unwrap().train.steps, 2);
     }
@@ -93,12 +78,8 @@ fn empty_text_unsets_what_a_preset_set() {
 
 #[test]
 fn choices_ignore_case() {
-    let settings = with_overrides(&[
-        "memory.kind=NONE",
-        "model.precision=Bf16",
-        "model.device=CUDA",
-    ])
-    .unwrap();
+    let settings =
+        with_overrides(&["memory.kind=NONE", "model.precision=Bf16", "model.device=CUDA"]).unwrap();
     assert_eq!(settings.memory.kind, MemoryKind::None);
     assert_eq!(settings.model.precision, Precision::Bf16);
     assert_eq!(settings.model.device, DeviceChoice::Cuda(0));

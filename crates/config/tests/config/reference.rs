@@ -13,10 +13,7 @@ fn documented() -> Vec<(&'static str, &'static str)> {
         .lines()
         .filter(|line| line.starts_with("| `"))
         .map(|row| {
-            let cells: Vec<_> = row
-                .split('|')
-                .map(|cell| cell.trim().trim_matches('`'))
-                .collect();
+            let cells: Vec<_> = row.split('|').map(|cell| cell.trim().trim_matches('`')).collect();
             (cells[1], cells[2])
         })
         .collect()

@@ -15,20 +15,11 @@ fn an_unknown_key_suggests_the_nearest() {
         ("Train.Steps", "train.steps"),
     ] {
         let suggestion = format!("did you mean {meant}?");
-        assert_refused(
-            with_overrides(&[&format!("{typo}=1")]),
-            &[typo, "--set", &suggestion],
-        );
-        assert_refused(
-            with_file(format!("{typo} = 1")),
-            &[typo, "mine.toml", &suggestion],
-        );
+        assert_refused(with_overrides(&[&format!("{typo}=1")]), &[typo, "--set", &suggestion]);
+        assert_refused(with_file(format!("{typo} = 1")), &[typo, "mine.toml", &suggestion]);
     }
     for name in ["EXPWEAVER_TRAIN__STEP", "EXPWEAVER_TRAIN_STEP"] {
-        assert_refused(
-            with_variables(&[(name, "1")]),
-            &[name, "did you mean train.steps?"],
-        );
+        assert_refused(with_variables(&[(name, "1")]), &[name, "did you mean train.steps?"]);
     }
     assert_refused(with_file("[bank]"), &["unknown setting bank"]);
 }
@@ -68,16 +59,8 @@ fn a_bad_value_names_the_key_the_value_the_layer_and_the_rule() {
         ("train.schedule", "3", "constant, cosine"),
         ("lora.rank", "100000", "at most 4096"),
         ("sampling.top_p", "0", "above 0 and at most 1"),
-        (
-            "sampling.min_new_tokens",
-            "257",
-            "sampling.max_new_tokens = 256",
-        ),
-        (
-            "summary.min_new_tokens",
-            "65",
-            "summary.max_new_tokens = 64",
-        ),
+        ("sampling.min_new_tokens", "257", "sampling.max_new_tokens = 256"),
+        ("summary.min_new_tokens", "65", "summary.max_new_tokens = 64"),
         ("memory.lag", "0", "at least 1"),
         ("memory.min_retention", "0.999", "below 0.999"),
     ] {
@@ -87,22 +70,12 @@ fn a_bad_value_names_the_key_the_value_the_layer_and_the_rule() {
             (with_variables(&[(&variable, value)]), &variable),
             (with_overrides(&[&format!("{key}={value}")]), "--set"),
         ] {
-            let shown = if value == "nan" && layer == "mine.toml" {
-                "NaN"
-            } else {
-                value
-            };
+            let shown = if value == "nan" && layer == "mine.toml" { "NaN" } else { value };
             assert_refused(result, &[key, shown, layer, rule]);
         }
     }
-    assert_refused(
-        with_overrides(&["seed=18446744073709551616"]),
-        &["too large"],
-    );
-    assert_refused(
-        with_overrides(&["model.device=cuda:x"]),
-        &["cuda:x", "cuda:N"],
-    );
+    assert_refused(with_overrides(&["seed=18446744073709551616"]), &["too large"]);
+    assert_refused(with_overrides(&["model.device=cuda:x"]), &["cuda:x", "cuda:N"]);
 }
 
 #[test]
@@ -114,38 +87,22 @@ fn no_real_setting_takes_nan() {
 
 #[test]
 fn toml_of_the_wrong_shape_is_refused() {
-    assert_refused(
-        with_file("data.train = 7"),
-        &["data.train = 7", "in quotes"],
-    );
+    assert_refused(with_file("data.train = 7"), &["data.train = 7", "in quotes"]);
     assert_refused(with_file("train.steps = [1]"), &["train.steps = a list"]);
-    assert_refused(
-        with_file("[train.steps]\nn = 1"),
-        &["train.steps = a table"],
-    );
+    assert_refused(with_file("[train.steps]\nn = 1"), &["train.steps = a table"]);
 }
 
 #[test]
 fn procedural_memory_is_explained() {
-    assert_refused(
-        with_overrides(&["memory.kind=Procedural"]),
-        &["this release does not have"],
-    );
+    assert_refused(with_overrides(&["memory.kind=Procedural"]), &["this release does not have"]);
 }
 
 #[test]
 fn a_conflict_names_the_layer_of_each_side() {
-    let layers = Layers {
-        overrides: vec!["memory.capacity=4".into()],
-        ..Layers::default()
-    };
+    let layers = Layers { overrides: vec!["memory.capacity=4".into()], ..Layers::default() };
     assert_refused(
         with_file_and("memory.top_k = 5", layers),
-        &[
-            "memory.top_k = 5",
-            "mine.toml",
-            "memory.capacity = 4 (from --set)",
-        ],
+        &["memory.top_k = 5", "mine.toml", "memory.capacity = 4 (from --set)"],
     );
 }
 
@@ -154,13 +111,7 @@ fn settings_built_in_code_or_saved_by_a_run_are_checked_too() {
     let mut settings = Settings::default();
     settings.lora.rank = 0;
     let message = settings.validate().unwrap_err().to_string();
-    assert_eq!(
-        message,
-        "lora.rank = 0: must be at least 1 and at most 4096"
-    );
-    let layers = Layers {
-        base: Some(settings),
-        ..Layers::default()
-    };
+    assert_eq!(message, "lora.rank = 0: must be at least 1 and at most 4096");
+    let layers = Layers { base: Some(settings), ..Layers::default() };
     assert_refused(layers.resolve(), &["lora.rank", "saved settings"]);
 }

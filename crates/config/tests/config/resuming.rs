@@ -4,12 +4,8 @@ use crate::fixture::*;
 
 #[test]
 fn a_change_is_described_with_both_values() {
-    let now = with_overrides(&[
-        "train.beta=0.01",
-        "train.learning_rate=1e-5",
-        "memory.kind=none",
-    ])
-    .unwrap();
+    let now = with_overrides(&["train.beta=0.01", "train.learning_rate=1e-5", "memory.kind=none"])
+        .unwrap();
     assert_eq!(
         now.changes_that_alter_training(&Settings::default()),
         [
@@ -27,9 +23,7 @@ fn a_resume_may_change_only_locations_length_resources_and_evaluation() {
         .filter_map(|(key, default)| {
             let now =
                 with_overrides(&[&format!("{key}={}", another_value(&key, &default)?)]).unwrap();
-            now.changes_that_alter_training(&Settings::default())
-                .is_empty()
-                .then_some(key)
+            now.changes_that_alter_training(&Settings::default()).is_empty().then_some(key)
         })
         .collect();
     assert_eq!(

@@ -1,5 +1,7 @@
 //! The final answer must equal the reference text.
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::Verdict;
 use crate::answer::{self, OR_ELSE, Reading, pattern};
 use crate::error::excerpt;
@@ -116,7 +118,8 @@ pattern! {
 }
 
 fn normalise(text: &str) -> String {
-    let text = answer::without_markup(text).to_lowercase().replace('’', "'");
+    let text =
+        answer::without_markup(text).nfc().collect::<String>().to_lowercase().replace('’', "'");
     let mut text = text.as_str();
     loop {
         text = text
