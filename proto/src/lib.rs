@@ -1,0 +1,30 @@
+//! The gRPC interface between roles.
+//!
+//! Prost types stop at the edge: [`Peer`] calls a role with the project's own types, and a
+//! service's `grpc.rs` converts what arrives.
+
+mod convert;
+mod fault;
+mod files;
+mod messages;
+mod network;
+mod peer;
+
+pub use convert::required;
+pub use fault::Fault;
+pub use files::{Files, names};
+pub use messages::{
+    Assignment, BankRef, BankState, Epoch, PolicyRef, Progress, Role, StepReport, Versions,
+};
+pub use network::{Network, Server};
+pub use peer::{Peer, Replies, receive, replies};
+
+/// The generated code.
+pub mod v1 {
+    #![allow(clippy::all)]
+    tonic::include_proto!("expweaver.v1");
+}
+
+/// The largest single message. Weights, banks and batches of groups are streamed, so this bounds
+/// only one group or one lease's problems.
+pub const MAX_MESSAGE_BYTES: usize = 256 << 20;

@@ -202,3 +202,10 @@ section! {
         limit: usize = 0;
     }
 }
+
+impl SamplingSettings {
+    /// How evaluation decodes: the likeliest token each time, within the same length limits.
+    pub fn greedy(&self) -> Self {
+        Self { temperature: 0.0, top_p: 1.0, top_k: 0, min_new_tokens: 0, ..self.clone() }
+    }
+}

@@ -112,22 +112,28 @@ pub struct Group {
 }
 
 impl Completion {
+    /// The tokens of the answer's text, without the closing stop token.
+    pub fn spoken(&self) -> &[u32] {
+        &self.tokens[..self.tokens.len() - usize::from(self.finish == Finish::Stop)]
+    }
+
     /// The neighbours of the state that predicted the token at `position`.
     pub fn neighbours_at(&self, position: usize) -> &[EntryId] {
         let count = self.neighbours.len() / self.tokens.len();
         &self.neighbours[position * count..][..count]
     }
 
-    fn check(&self, vocabulary: usize) -> Result<(), EngineError> {
+    fn check(&self, sampling: &Sampling, vocabulary: usize) -> Result<(), EngineError> {
         let length = self.tokens.len();
         ensure(length > 0 && self.log_probs.len() == length, "each token needs one log-prob")?;
         ensure(self.log_probs.iter().all(|x| x.is_finite()), "a log-prob is not finite")?;
         ensure([0, length].contains(&self.supports.len()), "each token needs one support")?;
         ensure(self.neighbours.len().is_multiple_of(length), "neighbour counts differ")?;
-        for (token, support) in self.tokens.iter().zip(&self.supports) {
+        for (at, &token) in self.tokens.iter().enumerate() {
+            let support = sampling.support(at, self.supports.get(at));
             ensure(support.contains(token), "a token is outside its support")?;
-            check_tokens(support, vocabulary)?;
         }
+        self.supports.iter().try_for_each(|support| check_tokens(support, vocabulary))?;
         check_tokens(&self.tokens, vocabulary)
     }
 }
@@ -142,7 +148,9 @@ impl Group {
         )?;
         check_tokens(&self.prompt, vocabulary)?;
         self.sampling.check(vocabulary)?;
-        self.rollouts.iter().try_for_each(|rollout| rollout.completion.check(vocabulary))
+        self.rollouts
+            .iter()
+            .try_for_each(|rollout| rollout.completion.check(&self.sampling, vocabulary))
     }
 
     pub fn rewards(&self) -> Vec<f32> {

@@ -20,6 +20,14 @@ pub struct Key {
     pub vector: Vec<f32>,
 }
 
+impl Entry {
+    /// An entry without a key gets an empty vector, which no ledger or replica accepts.
+    pub fn to_key(&self) -> Key {
+        let vector = self.experience.key().unwrap_or_default().to_vec();
+        Key { id: self.id, problem: self.experience.problem, vector }
+    }
+}
+
 /// What brings a replica up to `version`. No id is both removed and added.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Delta {
@@ -169,6 +177,12 @@ impl Ledger {
         Ok(Commit { version, added, evicted })
     }
 
+    /// Works out a next version that evicts every entry.
+    pub fn plan_clearing(&self) -> Commit {
+        let evicted = self.keys.iter().map(|key| key.id).collect();
+        Commit { version: BankVersion(self.version.0 + 1), added: Vec::new(), evicted }
+    }
+
     /// Moves to the version that `commit` describes.
     ///
     /// # Panics
@@ -185,13 +199,9 @@ impl Ledger {
         }
         self.history.push_back(Change { first_id: self.next_id, evicted: commit.evicted.clone() });
         self.keys.drain(..commit.evicted.len());
-        for Entry { id, experience, .. } in &commit.added {
-            self.keys.push_back(Key {
-                id: *id,
-                problem: experience.problem,
-                vector: experience.key().expect("planning checks keys").to_vec(),
-            });
-            self.next_id = EntryId(id.0 + 1);
+        for entry in &commit.added {
+            self.keys.push_back(entry.to_key());
+            self.next_id = EntryId(entry.id.0 + 1);
         }
         self.version = commit.version;
     }

@@ -1,0 +1,12 @@
+//! Between prost's types and the project's own.
+
+mod control;
+mod experience;
+mod trajectory;
+
+use crate::Fault;
+
+/// Proto3 makes every message field optional, so presence is checked here.
+pub fn required<T>(field: Option<T>, name: &str) -> Result<T, Fault> {
+    field.ok_or_else(|| Fault::BadInput(format!("the message has no {name}")))
+}

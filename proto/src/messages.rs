@@ -1,0 +1,86 @@
+//! What roles say to one another, beyond groups and experiences.
+
+use expweaver_memory::{BankVersion, PolicyVersion};
+use expweaver_tasks::Problem;
+
+use crate::Fault;
+
+/// Raised by every recovery, and carried by every lease and write.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Epoch(pub u64);
+
+impl Epoch {
+    /// Moves on to `seen`, or refuses it as out of date.
+    pub fn admit(&mut self, seen: Self) -> Result<(), Fault> {
+        if seen < *self {
+            return Err(Fault::Fenced(format!(
+                "epoch {} has been replaced by epoch {}",
+                seen.0, self.0
+            )));
+        }
+        *self = seen;
+        Ok(())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PolicyRef {
+    pub version: PolicyVersion,
+    pub sha256: String,
+    pub source: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BankRef {
+    pub version: BankVersion,
+    pub source: String,
+}
+
+/// What a piece of work runs against.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Versions {
+    pub epoch: Epoch,
+    pub policy: PolicyRef,
+    pub bank: Option<BankRef>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Assignment {
+    pub problem: Problem,
+    pub samples: usize,
+    pub seed: u64,
+    pub exclude_own: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct BankState {
+    pub version: BankVersion,
+    pub entries: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StepReport {
+    pub weights_sha256: String,
+    pub loss: expweaver_engine::LossReport,
+    /// `None` when no update was made.
+    pub gradient_norm: Option<f64>,
+    pub learning_rate: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    Rollout,
+    Summarizer,
+    Bank,
+    Learner,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Progress {
+    pub step: u64,
+    pub steps: u64,
+    pub activity: String,
+    pub reward: Option<f64>,
+    pub tokens_per_second: Option<f64>,
+    pub seconds_left: Option<f64>,
+}

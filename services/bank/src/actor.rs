@@ -1,0 +1,122 @@
+use std::sync::Arc;
+
+use expweaver_engine::Watch;
+use expweaver_memory::{BankVersion, Delta, Experience};
+use expweaver_node::{Host, Reply, answer};
+use expweaver_proto::{BankState, Epoch, Fault, Files, Versions, names};
+use ractor::{Actor, ActorProcessingErr, ActorRef};
+use tokio::task::block_in_place;
+
+use crate::bank::store_fault;
+use crate::{Bank, OpenStore, embed_experiences};
+
+pub(crate) enum Message {
+    Embed(Versions, Vec<Experience>, Arc<Watch>, Reply<Vec<Experience>>),
+    /// Builds on the version given, so a repeated commit cannot store anything twice.
+    Commit(Epoch, BankVersion, Vec<Experience>, Reply<BankState>),
+    Changes(Epoch, Option<BankVersion>, Reply<Delta>),
+    Save(Epoch, Reply<Files>),
+    Restore(Epoch, Files, Reply<BankState>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Keeper;
+
+pub(crate) struct State {
+    host: Arc<Host>,
+    open_store: OpenStore,
+    epoch: Epoch,
+    /// `None` until it is restored, as after a restart.
+    bank: Option<Bank>,
+}
+
+impl Actor for Keeper {
+    type Msg = Message;
+    type State = State;
+    type Arguments = (Arc<Host>, OpenStore);
+
+    async fn pre_start(
+        &self,
+        _: ActorRef<Message>,
+        (host, open_store): Self::Arguments,
+    ) -> Result<State, ActorProcessingErr> {
+        Ok(State { host, open_store, epoch: Epoch::default(), bank: None })
+    }
+
+    async fn handle(
+        &self,
+        _: ActorRef<Message>,
+        message: Message,
+        state: &mut State,
+    ) -> Result<(), ActorProcessingErr> {
+        match message {
+            Message::Embed(versions, batch, watch, reply) => {
+                answer(reply, state.embed(versions, batch, &watch).await)
+            }
+            Message::Commit(epoch, onto, batch, reply) => {
+                answer(reply, block_in_place(|| state.commit(epoch, onto, batch)))
+            }
+            Message::Changes(epoch, from, reply) => {
+                answer(reply, state.bank(epoch).map(|bank| bank.changes_since(from)))
+            }
+            Message::Save(epoch, reply) => answer(reply, block_in_place(|| state.save(epoch))),
+            Message::Restore(epoch, files, reply) => {
+                answer(reply, block_in_place(|| state.restore(epoch, &files)))
+            }
+        }
+        Ok(())
+    }
+}
+
+impl State {
+    fn bank(&mut self, epoch: Epoch) -> Result<&mut Bank, Fault> {
+        self.epoch.admit(epoch)?;
+        self.bank
+            .as_mut()
+            .ok_or_else(|| Fault::Unavailable("the bank has not been restored".into()))
+    }
+
+    async fn embed(
+        &mut self,
+        versions: Versions,
+        mut batch: Vec<Experience>,
+        watch: &Watch,
+    ) -> Result<Vec<Experience>, Fault> {
+        self.epoch.admit(versions.epoch)?;
+        let policy = self.host.policy(&versions.policy).await?;
+        embed_experiences(&self.host, &policy, versions.policy.version, &mut batch, watch)?;
+        Ok(batch)
+    }
+
+    fn commit(
+        &mut self,
+        epoch: Epoch,
+        onto: BankVersion,
+        batch: Vec<Experience>,
+    ) -> Result<BankState, Fault> {
+        let bank = self.bank(epoch)?;
+        match bank.state().version {
+            version if version == onto => bank.commit(batch),
+            version => {
+                Err(Fault::Unavailable(format!("the bank is at version {version}, not {onto}")))
+            }
+        }
+    }
+
+    fn save(&mut self, epoch: Epoch) -> Result<Files, Fault> {
+        Ok(Files::default().with(names::BANK, self.bank(epoch)?.snapshot()?))
+    }
+
+    fn restore(&mut self, epoch: Epoch, files: &Files) -> Result<BankState, Fault> {
+        self.epoch.admit(epoch)?;
+        // The old store must let go of its files before the new one replaces them.
+        self.bank = None;
+        let (store, capacity) =
+            ((self.open_store)().map_err(store_fault)?, self.host.settings.memory.capacity);
+        let bank = match files.is_empty() {
+            true => Bank::empty(store, self.host.decoder.architecture().hidden_size, capacity)?,
+            false => Bank::restore(store, files.get(names::BANK)?, capacity)?,
+        };
+        Ok(self.bank.insert(bank).state())
+    }
+}

@@ -1,0 +1,116 @@
+//! Results go to standard output; progress, notes and errors to standard error.
+
+use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::time::Duration;
+
+use expweaver_proto::Fault;
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use serde::Serialize;
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::EnvFilter;
+use tracing_subscriber::fmt::format::Writer;
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
+use tracing_subscriber::registry::LookupSpan;
+
+pub(crate) struct Console {
+    pub(crate) json: bool,
+    bars: MultiProgress,
+}
+
+impl Console {
+    pub(crate) fn start(json: bool) -> Self {
+        let bars = MultiProgress::new();
+        // A terminal has the bar. A log file gets a line for each step instead.
+        let steps = if io::stderr().is_terminal() { "off" } else { "info" };
+        let filter = EnvFilter::try_from_default_env()
+            .unwrap_or_else(|_| EnvFilter::new(format!("expweaver=info,step={steps}")));
+        let above_bars = AboveBars(bars.clone());
+        tracing_subscriber::fmt()
+            .with_env_filter(filter)
+            .with_ansi(false)
+            .log_internal_errors(false)
+            .with_writer(move || above_bars.clone())
+            .event_format(PlainLines)
+            .init();
+        Self { json, bars }
+    }
+
+    /// Prints `value` with `--json`, and `text` otherwise.
+    pub(crate) fn result(&self, value: &impl Serialize, text: &str) -> Result<(), Fault> {
+        let line = if self.json {
+            serde_json::to_string(value).map_err(Fault::failed)?
+        } else {
+            printable(text)
+        };
+        self.bars.suspend(|| writeln!(io::stdout().lock(), "{line}")).map_err(output_fault)
+    }
+
+    /// Hidden unless standard error is a terminal, and cleared when dropped.
+    pub(crate) fn bar(&self, length: u64) -> ProgressBar {
+        let style = ProgressStyle::with_template("{spinner} {bar:20} {pos}/{len} {wide_msg}")
+            .expect("the template is valid");
+        let bar = self
+            .bars
+            .add(ProgressBar::new(length).with_style(style).with_finish(ProgressFinish::AndClear));
+        bar.enable_steady_tick(Duration::from_millis(200));
+        bar
+    }
+
+    pub(crate) fn fail(&self, fault: &Fault) {
+        drop(writeln!(AboveBars(self.bars.clone()), "error: {}", printable(&fault.to_string())));
+    }
+}
+
+/// A reader that has seen enough, such as `head`, ends the command quietly.
+pub(crate) fn output_fault(error: io::Error) -> Fault {
+    if error.kind() == ErrorKind::BrokenPipe {
+        std::process::exit(0);
+    }
+    Fault::Failed(format!("cannot write the result: {error}"))
+}
+
+/// Text from a model or a data file must not be able to drive the terminal.
+fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character.is_control() && !matches!(character, '\n' | '\t') {
+            true => shown.extend(character.escape_default()),
+            false => shown.push(character),
+        }
+    }
+    shown
+}
+
+#[derive(Clone)]
+struct AboveBars(MultiProgress);
+
+impl Write for AboveBars {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.suspend(|| io::stderr().write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stderr().flush()
+    }
+}
+
+struct PlainLines;
+
+impl<S, N> FormatEvent<S, N> for PlainLines
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+    N: for<'a> FormatFields<'a> + 'static,
+{
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, S, N>,
+        mut writer: Writer<'_>,
+        event: &Event<'_>,
+    ) -> std::fmt::Result {
+        if *event.metadata().level() <= Level::WARN {
+            write!(writer, "warning: ")?;
+        }
+        context.format_fields(writer.by_ref(), event)?;
+        writeln!(writer)
+    }
+}

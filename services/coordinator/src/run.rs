@@ -1,0 +1,241 @@
+//! The training loop of one epoch.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use expweaver_checkpoint::Best;
+use expweaver_engine::{Group, Sampling};
+use expweaver_memory::PolicyVersion;
+use expweaver_proto::{
+    Assignment, BankRef, Epoch, Fault, Peer, PolicyRef, Progress, Role, Versions,
+};
+use expweaver_tasks::Problem;
+use tokio::sync::watch;
+
+use crate::experience::{Pending, attempts};
+use crate::metrics::StepMetrics;
+use crate::order::{Order, derived_seed};
+use crate::warnings::Warnings;
+use crate::workers::Workers;
+use crate::{Job, Outcome, RunState, Score, Scored, checkpoint_fault, evaluation_leases};
+
+pub(crate) struct Run<'a> {
+    pub(crate) job: &'a Job,
+    pub(crate) workers: &'a Workers,
+    pub(crate) progress: &'a watch::Sender<Progress>,
+    pub(crate) epoch: Epoch,
+    pub(crate) learner: Peer,
+    /// `None` for a job with no memory.
+    pub(crate) bank: Option<Peer>,
+    /// Steps taken, which is also the policy's version.
+    pub(crate) step: u64,
+    pub(crate) state: RunState,
+    pub(crate) pending: Pending,
+    pub(crate) order: Order,
+    pub(crate) warnings: Warnings,
+    pub(crate) checkpoint: Option<PathBuf>,
+}
+
+impl Run<'_> {
+    /// Each turn closes the step just taken, or the one restored, and then takes the next. What is
+    /// still due at a step is read from the state, so a stop in the middle of it loses nothing.
+    pub(crate) async fn train(&mut self) -> Result<Outcome, Fault> {
+        let settings = &self.job.settings.train;
+        let mut metrics: Option<StepMetrics> = None;
+        let mut unsaved = self.checkpoint.is_none() && settings.steps == 0;
+        let (mut last_commit, mut seconds, mut steps_timed) = (Instant::now(), 0.0, 0);
+        loop {
+            let last = self.step >= settings.steps;
+            unsaved |= self.store_due_experience(last).await?;
+            let dev = self.score_dev(last).await?;
+            unsaved |= dev.is_some() | (self.score_test(last).await? && last);
+            let stopped = self.job.stop.is_cancelled();
+
+            if let Some(mut metrics) = metrics.take() {
+                metrics.step_seconds =
+                    std::mem::replace(&mut last_commit, Instant::now()).elapsed().as_secs_f64();
+                metrics.bank_entries = self.state.bank_entries;
+                metrics.dev_score = dev.map(|dev| dev.score);
+                self.job.folder.append_metrics(&metrics).map_err(checkpoint_fault)?;
+                (seconds, steps_timed) = (seconds + metrics.step_seconds, steps_timed + 1);
+                self.report_step(&metrics, seconds / f64::from(steps_timed));
+            } else {
+                last_commit = Instant::now();
+            }
+            let is_best =
+                dev.is_some() && self.state.best().is_some_and(|best| best.step == self.step);
+            if unsaved
+                && (last
+                    || stopped
+                    || is_best
+                    || self.step.is_multiple_of(settings.checkpoint_every))
+            {
+                self.save(if is_best { Best::This } else { Best::Unchanged }).await?;
+                unsaved = false;
+            }
+            if last || stopped {
+                let (state, checkpoint) = (self.state.clone(), self.checkpoint.clone());
+                return Ok(Outcome {
+                    step: self.step,
+                    finished: last && !stopped,
+                    state,
+                    checkpoint,
+                });
+            }
+            metrics = self.take_step().await?;
+            unsaved |= metrics.is_some();
+        }
+    }
+
+    /// `None` if the job was stopped before the update began.
+    async fn take_step(&mut self) -> Result<Option<StepMetrics>, Fault> {
+        let settings = &self.job.settings;
+        let (step, versions, started) = (self.step + 1, self.versions(), Instant::now());
+        let prompts = settings.train.prompts_per_step as u64;
+        let assignments: Vec<_> = (self.step * prompts..step * prompts)
+            .map(|position| Assignment {
+                problem: self.job.data.train[self.order.at(position)].clone(),
+                samples: settings.train.group_size,
+                seed: derived_seed("rollout", &[settings.seed, position]),
+                exclude_own: settings.memory.exclude_own_problem,
+            })
+            .collect();
+        let groups_per_lease = (settings.sampling.batch_size / settings.train.group_size).max(1);
+        let leases = assignments.chunks(groups_per_lease).map(<[_]>::to_vec).collect();
+        self.report("sampling");
+        let Some(groups) =
+            self.sample(&Sampling::new(&settings.sampling, &self.job.stop_tokens), leases).await?
+        else {
+            return Ok(None);
+        };
+        let sample_seconds = started.elapsed().as_secs_f64();
+
+        self.report("learning");
+        if self.bank.is_some() {
+            let attempts = attempts(settings.summary.of, step, &assignments, &groups);
+            self.pending.start(self.workers, settings, &versions, attempts);
+        }
+        let report = self.learner.step(&versions, &groups).await?;
+        if report.loss.trained_tokens == 0 {
+            tracing::info!("Step {step} left out every answer, so it made no update");
+        } else if report.gradient_norm.is_none() {
+            tracing::warn!("Step {step} had a gradient that is not finite, so it made no update");
+        }
+        self.warnings.observe(settings.train.steps, &assignments, &groups);
+        let mut metrics = StepMetrics::new(step, &groups, &report);
+        metrics.sample_seconds = sample_seconds;
+        (self.step, self.state.weights_sha256) = (step, report.weights_sha256);
+        Ok(Some(metrics))
+    }
+
+    /// Commits what the next step must see, and after the last step all that is left.
+    async fn store_due_experience(&mut self, last: bool) -> Result<bool, Fault> {
+        let may_wait = if last { 0 } else { self.job.settings.memory.lag - 1 };
+        let before = self.state.stored_through;
+        while let Some(bank) = self.bank.as_ref().filter(|_| self.pending.len() > may_wait) {
+            self.report("summarizing");
+            let stored = bank
+                .commit(self.epoch, self.state.bank_version, self.pending.take().await?)
+                .await?;
+            (self.state.bank_version, self.state.bank_entries) = (stored.version, stored.entries);
+            self.state.stored_through += 1;
+        }
+        Ok(self.state.stored_through > before)
+    }
+
+    async fn score_dev(&mut self, last: bool) -> Result<Option<Score>, Fault> {
+        let scheduled =
+            last || (self.step > 0 && self.step.is_multiple_of(self.job.settings.eval.every));
+        if !scheduled || self.state.dev.last().is_some_and(|scored| scored.step == self.step) {
+            return Ok(None);
+        }
+        let scored = self.evaluate("Dev", &self.job.data.dev).await?;
+        self.state.dev.extend(scored);
+        Ok(scored.map(|scored| scored.score))
+    }
+
+    /// Scores the test set before the first step and after the last. Returns whether it did.
+    async fn score_test(&mut self, last: bool) -> Result<bool, Fault> {
+        let before = self.step == 0 && self.state.test_before.is_none();
+        let after = last && self.state.test_after.is_none_or(|scored| scored.step != self.step);
+        let scored =
+            if before || after { self.evaluate("Test", &self.job.data.test).await? } else { None };
+        if before {
+            self.state.test_before = scored;
+        }
+        if after {
+            self.state.test_after = scored;
+        }
+        Ok(scored.is_some())
+    }
+
+    /// Greedy, and with the bank only read. `None` if there is no such set, or the job was stopped.
+    async fn evaluate(&self, set: &str, problems: &[Problem]) -> Result<Option<Scored>, Fault> {
+        if problems.is_empty() {
+            return Ok(None);
+        }
+        self.report("evaluating");
+        let sampling = Sampling::new(&self.job.settings.sampling.greedy(), &self.job.stop_tokens);
+        let groups =
+            self.sample(&sampling, evaluation_leases(problems, &self.job.settings)).await?;
+        Ok(groups.map(|groups| {
+            let score = Score::of(&groups);
+            tracing::info!("{set} score at step {}: {score}", self.step);
+            Scored { step: self.step, score }
+        }))
+    }
+
+    async fn sample(
+        &self,
+        sampling: &Sampling,
+        leases: Vec<Vec<Assignment>>,
+    ) -> Result<Option<Vec<Group>>, Fault> {
+        let versions = &self.versions();
+        let sample = |peer: Peer, batch: Vec<Assignment>| async move {
+            peer.sample(versions, sampling, &batch).await
+        };
+        self.job
+            .stop
+            .run_until_cancelled(self.workers.lease_all(Role::Rollout, leases, sample))
+            .await
+            .transpose()
+    }
+
+    fn versions(&self) -> Versions {
+        Versions {
+            epoch: self.epoch,
+            policy: PolicyRef {
+                version: PolicyVersion(self.step),
+                sha256: self.state.weights_sha256.clone(),
+                source: self.learner.address().to_owned(),
+            },
+            bank: self.bank.as_ref().map(|bank| BankRef {
+                version: self.state.bank_version,
+                source: bank.address().to_owned(),
+            }),
+        }
+    }
+
+    pub(crate) fn report(&self, activity: &str) {
+        self.progress.send_modify(|progress| activity.clone_into(&mut progress.activity));
+    }
+
+    fn report_step(&self, metrics: &StepMetrics, mean_seconds: f64) {
+        let steps = self.job.settings.train.steps;
+        let rate = metrics.generated_tokens as f64 / metrics.step_seconds;
+        let left = mean_seconds * (steps - metrics.step) as f64;
+        tracing::info!(
+            target: "step",
+            "Step {}/{steps}: reward {:.3}, {rate:.1} tokens/s, {} bank entries, {left:.0} s left",
+            metrics.step,
+            metrics.reward_mean,
+            metrics.bank_entries
+        );
+        self.progress.send_modify(|progress| {
+            progress.step = metrics.step;
+            progress.reward = Some(metrics.reward_mean);
+            progress.tokens_per_second = Some(rate);
+            progress.seconds_left = Some(left);
+        });
+    }
+}

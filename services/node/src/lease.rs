@@ -1,0 +1,54 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use expweaver_engine::Watch;
+use expweaver_proto::{Fault, Replies};
+use futures::StreamExt;
+use tokio::sync::mpsc;
+use tokio::time::{MissedTickBehavior, interval};
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::Response;
+
+const HEARTBEAT: Duration = Duration::from_secs(1);
+
+/// Streams heartbeats while `work` runs, then its results. `reply` builds a message from the
+/// tokens done so far and, after the heartbeats, one result. If the caller goes away, the work is
+/// cancelled.
+pub fn leased<Item, Message, Work>(
+    work: impl FnOnce(Arc<Watch>) -> Work,
+    reply: fn(u64, Option<Item>) -> Message,
+) -> Response<Replies<Message>>
+where
+    Item: Send + 'static,
+    Message: Send + 'static,
+    Work: Future<Output = Result<Vec<Item>, Fault>> + Send + 'static,
+{
+    let watch = Arc::new(Watch::default());
+    let work = work(Arc::clone(&watch));
+    let (sender, receiver) = mpsc::channel(4);
+    tokio::spawn(async move {
+        let mut beats = interval(HEARTBEAT);
+        beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        tokio::pin!(work);
+        let outcome = loop {
+            tokio::select! {
+                outcome = &mut work => break outcome,
+                () = sender.closed() => return watch.cancel(),
+                // A caller that is behind on heartbeats needs no more of them.
+                _ = beats.tick() => drop(sender.try_send(Ok(reply(watch.tokens(), None)))),
+            }
+        };
+        let messages: Vec<_> = match outcome {
+            Ok(items) => {
+                items.into_iter().map(|item| Ok(reply(watch.tokens(), Some(item)))).collect()
+            }
+            Err(fault) => vec![Err(fault.into())],
+        };
+        for message in messages {
+            if sender.send(message).await.is_err() {
+                return;
+            }
+        }
+    });
+    Response::new(ReceiverStream::new(receiver).boxed())
+}
