@@ -110,7 +110,9 @@ fn accumulate(
         let term = token_loss(input, settings);
         report.loss += f64::from(sample.weight) * f64::from(term.loss);
         report.kl = report.kl.map(|sum| sum + f64::from(term.kl));
-        report.log_prob_gap = report.log_prob_gap.max(f64::from((log_prob - input.sampler).abs()));
+        // `f64::max` would drop a NaN, and report a diverged policy as a perfect match.
+        let gap = f64::from(log_prob - input.sampler).abs();
+        report.log_prob_gap = std::cmp::max_by(report.log_prob_gap, gap, f64::total_cmp);
         sample.weight * term.gradient
     });
     report.trained_tokens += tokens.len();

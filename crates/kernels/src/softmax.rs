@@ -13,6 +13,13 @@ pub enum Support<'a> {
 }
 
 impl Support<'_> {
+    pub fn contains(self, token: u32) -> bool {
+        match self {
+            Self::Except(banned) => !banned.contains(&token),
+            Self::Only(allowed) => allowed.contains(&token),
+        }
+    }
+
     /// Sets the logits of all other tokens to minus infinity.
     pub fn restrict(self, logits: &mut [f32]) {
         match self {

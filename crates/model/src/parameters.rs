@@ -74,6 +74,11 @@ impl Parameters {
             return Err(ModelError::Parameters(format!("format {format} needs a newer ExpWeaver")));
         }
         let file = SafeTensors::deserialize(bytes).map_err(unreadable)?;
+        if let Some(name) = file.names().into_iter().filter(|name| shape.lacks(name)).min() {
+            return Err(ModelError::Parameters(format!(
+                "they include `{name}`, which the model and settings have no place for"
+            )));
+        }
         let tensors = shape.slots.iter().map(|slot| {
             let view = file.tensor(&slot.name).map_err(unreadable)?;
             if view.dtype() != Dtype::F32 || view.shape() != slot.shape {

@@ -82,6 +82,15 @@ impl PolicyShape {
         }))
     }
 
+    /// Whether `name` is a tensor of this policy's adapter or head that has no slot. Dropping it
+    /// would silently change the model. A policy with no head does drop a stored one, as that is
+    /// how memory is switched off.
+    pub(crate) fn lacks(&self, name: &str) -> bool {
+        let has_head = self.slots.len() > self.first_head_slot;
+        let belongs = name.starts_with("model.") || (has_head && name.starts_with("head."));
+        belongs && self.slots.iter().all(|slot| slot.name != name)
+    }
+
     /// How many values are trained.
     pub fn size(&self) -> usize {
         self.slots.iter().map(|slot| slot.shape.iter().product::<usize>()).sum()

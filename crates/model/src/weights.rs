@@ -31,19 +31,21 @@ impl Shard {
     pub(crate) fn open(path: &Path) -> Result<Self, ModelError> {
         let read = || -> Result<Self, Box<dyn std::error::Error>> {
             let mut file = File::open(path)?;
+            let size = file.metadata()?.len();
+            let reaches = |end: u64| if size < end { Err("the file is cut short") } else { Ok(()) };
             let mut length = [0; 8];
+            reaches(8)?;
             file.read_exact(&mut length)?;
             let length = u64::from_le_bytes(length);
             if length > MAX_HEADER_BYTES {
                 return Err("it is not a safetensors file".into());
             }
+            let data_start = 8 + length;
+            reaches(data_start)?;
             let mut text = vec![0; length as usize];
             file.read_exact(&mut text)?;
             let header: Metadata = serde_json::from_slice(&text)?;
-            let data_start = 8 + length;
-            if file.metadata()?.len().saturating_sub(data_start) < header.data_len() as u64 {
-                return Err("the file is cut short".into());
-            }
+            reaches(data_start.saturating_add(header.data_len() as u64))?;
             Ok(Self { path: path.to_owned(), file, header, data_start })
         };
         read().map_err(|cause| ModelError::WeightFile {
