@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use expweaver_checkpoint::RunFolder;
 use expweaver_config::Settings;
-use expweaver_proto::{Fault, Progress};
+use expweaver_proto::{Fault, Progress, Role};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -56,6 +56,10 @@ impl Job {
                 Err(Fault::Unavailable(cause)) if recoveries < MAX_RECOVERIES => {
                     tracing::warn!("Going back to the last checkpoint: {cause}");
                     recoveries += 1;
+                    // Calls to a dead role fail at once, and would use up every recovery before
+                    // its replacement has started.
+                    workers.forget(Role::Learner);
+                    workers.forget(Role::Bank);
                 }
                 outcome => return outcome,
             }

@@ -51,6 +51,11 @@ impl Workers {
         });
     }
 
+    /// Drops every holder of `role`. Those that are alive register again by themselves.
+    pub(crate) fn forget(&self, role: Role) {
+        self.0.send_modify(|workers| workers.retain(|worker| worker.role != role));
+    }
+
     /// The one holder of a role with state, once it has registered.
     pub(crate) async fn sole(&self, role: Role) -> Peer {
         self.wait_for(|workers| {
