@@ -11,7 +11,7 @@ use expweaver_coordinator::{Job, Outcome, Sources, checkpoint_fault};
 use expweaver_node::Host;
 use expweaver_proto::{Fault, Peer, Role};
 use expweaver_store::EmbeddedStore;
-use indicatif::{HumanDuration, ProgressBar};
+use indicatif::{HumanCount, HumanDuration, ProgressBar};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -84,9 +84,9 @@ pub(crate) fn train(
     let host = Arc::new(Host::load(settings.clone(), model, &device)?);
     sources.datasets().try_for_each(|data| check_prompt_lengths(&host, data))?;
     tracing::info!(
-        "Training {} ({device}; {:.1}M trained values) in {}",
+        "Training {} ({device}; {} trained values) in {}",
         settings.model.name.as_deref().unwrap_or_default(),
-        host.shape.size() as f64 / 1e6,
+        HumanCount(host.shape.size() as u64),
         out.display()
     );
     let job = Job {
