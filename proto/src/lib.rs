@@ -3,21 +3,30 @@
 //! Prost types stop at the edge: [`Peer`] calls a role with the project's own types, and a
 //! service's `grpc.rs` converts what arrives.
 
+mod control;
 mod convert;
 mod fault;
 mod files;
+mod jobs;
 mod messages;
+mod metrics;
 mod network;
 mod peer;
+mod security;
+mod server;
 
 pub use convert::required;
 pub use fault::Fault;
 pub use files::{Files, names};
+pub use jobs::{Directive, JobSpec, JobState, JobStatus, Offer, Progress};
 pub use messages::{
-    Assignment, BankRef, BankState, Epoch, PolicyRef, Progress, Role, StepReport, Versions,
+    Assignment, BankRef, BankState, Epoch, Part, PolicyRef, Ring, Role, StepReport, Versions,
 };
-pub use network::{Network, Server};
+pub use metrics::{METRICS, serve_metrics};
+pub use network::Network;
 pub use peer::{Peer, Replies, receive, replies};
+pub use security::{Security, Tls};
+pub use server::Server;
 
 /// The generated code.
 pub mod v1 {

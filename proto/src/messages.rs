@@ -27,7 +27,8 @@ impl Epoch {
 pub struct PolicyRef {
     pub version: PolicyVersion,
     pub sha256: String,
-    pub source: String,
+    /// Where to fetch it, in order. Each source fetches from those after it.
+    pub sources: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,12 +76,30 @@ pub enum Role {
     Learner,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Progress {
-    pub step: u64,
-    pub steps: u64,
-    pub activity: String,
-    pub reward: Option<f64>,
-    pub tokens_per_second: Option<f64>,
-    pub seconds_left: Option<f64>,
+impl Role {
+    pub const ALL: [Self; 4] = [Self::Rollout, Self::Summarizer, Self::Bank, Self::Learner];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Rollout => "rollout",
+            Self::Summarizer => "summarizer",
+            Self::Bank => "bank",
+            Self::Learner => "learner",
+        }
+    }
+}
+
+/// The learners of a step, and which of them is addressed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ring {
+    pub learners: Vec<String>,
+    pub rank: usize,
+}
+
+/// Names one message of the ring that adds up gradients.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Part {
+    pub epoch: Epoch,
+    pub policy: PolicyVersion,
+    pub round: usize,
 }

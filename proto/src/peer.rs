@@ -1,27 +1,30 @@
 //! Calls to another role, in the project's own types.
 
 use std::iter::once;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use expweaver_engine::{Group, Sampling};
 use expweaver_memory::{BankVersion, Delta, EntryId, Experience, PolicyVersion};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use tonic::{Response, Status, Streaming};
+use tonic_health::pb::HealthCheckRequest;
+use tonic_health::pb::health_client::HealthClient;
 
 use crate::network::Link;
 use crate::v1::bank_service_client::BankServiceClient;
-use crate::v1::coordinator_service_client::CoordinatorServiceClient;
 use crate::v1::learner_service_client::LearnerServiceClient;
 use crate::v1::rollout_service_client::RolloutServiceClient;
 use crate::v1::summarizer_service_client::SummarizerServiceClient;
+use crate::v1::weight_service_client::WeightServiceClient;
 use crate::{
-    Assignment, BankState, Epoch, Fault, Files, MAX_MESSAGE_BYTES, Progress, Role, StepReport,
-    Versions, required, v1,
+    Assignment, BankState, Epoch, Fault, Files, MAX_MESSAGE_BYTES, Part, PolicyRef, Ring,
+    StepReport, Versions, required, v1,
 };
 
-/// A lease with no heartbeat for this long is lost.
-const LEASE_TIMEOUT: Duration = Duration::from_secs(60);
+/// A lease whose heartbeats show no new token for this many timeouts is stuck.
+const STALL_TIMEOUTS: u32 = 60;
+const FLOATS_PER_MESSAGE: usize = 1 << 18;
 
 /// The response stream of a server method.
 pub type Replies<T> = BoxStream<'static, Result<T, Status>>;
@@ -40,29 +43,6 @@ pub async fn receive<T, Wire, Item: TryFrom<Wire, Error = Fault>>(
     messages.map(|message| required(item_of(message?), "item")?.try_into()).try_collect().await
 }
 
-/// Follows a lease's heartbeats, and returns its `expected` results.
-async fn follow<T, Wire, Item: TryFrom<Wire, Error = Fault>>(
-    call: impl Future<Output = Result<Response<Streaming<T>>, Status>>,
-    expected: usize,
-    item_of: fn(T) -> Option<Wire>,
-) -> Result<Vec<Item>, Fault> {
-    let silent = |_| Fault::Unavailable(format!("no heartbeat for {} s", LEASE_TIMEOUT.as_secs()));
-    let mut messages = call.await?.into_inner();
-    let mut items = Vec::new();
-    while let Some(message) =
-        tokio::time::timeout(LEASE_TIMEOUT, messages.message()).await.map_err(silent)??
-    {
-        items.extend(item_of(message).map(Item::try_from).transpose()?);
-    }
-    if items.len() != expected {
-        return Err(Fault::Unavailable(format!(
-            "a lease ended with {} of {expected} results",
-            items.len()
-        )));
-    }
-    Ok(items)
-}
-
 fn wire<T: Into<Wire> + Clone, Wire>(items: &[T]) -> Vec<Wire> {
     items.iter().cloned().map(Into::into).collect()
 }
@@ -71,6 +51,7 @@ fn wire<T: Into<Wire> + Clone, Wire>(items: &[T]) -> Vec<Wire> {
 pub struct Peer {
     address: String,
     link: Link,
+    timeout: Duration,
 }
 
 macro_rules! client {
@@ -80,25 +61,50 @@ macro_rules! client {
 }
 
 impl Peer {
-    pub(crate) fn new(address: &str, link: Link) -> Self {
-        Self { address: address.to_owned(), link }
+    pub(crate) fn new(address: &str, link: Link, timeout: Duration) -> Self {
+        Self { address: address.to_owned(), link, timeout }
     }
 
     pub fn address(&self) -> &str {
         &self.address
     }
 
-    pub async fn register(&self, role: Role, address: &str) -> Result<(), Fault> {
-        let request =
-            v1::RegisterRequest { role: v1::Role::from(role).into(), address: address.to_owned() };
-        client!(self, CoordinatorServiceClient).register(request).await?;
-        Ok(())
+    pub(crate) fn link(&self) -> Link {
+        self.link.clone()
     }
 
-    pub async fn progress(&self) -> Result<Progress, Fault> {
-        let response =
-            client!(self, CoordinatorServiceClient).get_progress(v1::GetProgressRequest {}).await?;
-        Ok(response.into_inner().into())
+    /// Whether the process answers a health check in time.
+    pub async fn is_alive(&self) -> bool {
+        let mut client = HealthClient::new(self.link());
+        matches!(
+            tokio::time::timeout(self.timeout, client.check(HealthCheckRequest::default())).await,
+            Ok(Ok(_))
+        )
+    }
+
+    /// Follows a lease's heartbeats, and returns its `expected` results.
+    async fn follow<T, Wire, Item: TryFrom<Wire, Error = Fault>>(
+        &self,
+        call: impl Future<Output = Result<Response<Streaming<T>>, Status>>,
+        expected: usize,
+        parts_of: fn(T) -> (u64, Option<Wire>),
+    ) -> Result<Vec<Item>, Fault> {
+        let lost = |how: &str| Fault::Unavailable(format!("{} {how}", self.address));
+        let mut messages = call.await?.into_inner();
+        let (mut items, mut done, mut advanced) = (Vec::new(), 0, Instant::now());
+        while let Some(message) = tokio::time::timeout(self.timeout, messages.message())
+            .await
+            .map_err(|_| lost("went silent"))??
+        {
+            let (tokens, item) = parts_of(message);
+            if tokens > done || item.is_some() {
+                (done, advanced) = (tokens, Instant::now());
+            } else if advanced.elapsed() > self.timeout * STALL_TIMEOUTS {
+                return Err(lost("made no progress"));
+            }
+            items.extend(item.map(Item::try_from).transpose()?);
+        }
+        if items.len() == expected { Ok(items) } else { Err(lost("ended a lease early")) }
     }
 
     pub async fn sample(
@@ -112,9 +118,11 @@ impl Peer {
             sampling: Some(sampling.clone().into()),
             assignments: wire(assignments),
         };
-        follow(client!(self, RolloutServiceClient).sample(request), assignments.len(), |reply| {
-            reply.group
-        })
+        self.follow(
+            client!(self, RolloutServiceClient).sample(request),
+            assignments.len(),
+            |reply| (reply.tokens, reply.group),
+        )
         .await
     }
 
@@ -129,9 +137,11 @@ impl Peer {
             seed,
             experiences: wire(batch),
         };
-        follow(client!(self, SummarizerServiceClient).summarize(request), batch.len(), |reply| {
-            reply.experience
-        })
+        self.follow(
+            client!(self, SummarizerServiceClient).summarize(request),
+            batch.len(),
+            |reply| (reply.tokens, reply.experience),
+        )
         .await
     }
 
@@ -142,8 +152,8 @@ impl Peer {
     ) -> Result<Vec<Experience>, Fault> {
         let request =
             v1::EmbedRequest { versions: Some(versions.into()), experiences: wire(batch) };
-        follow(client!(self, BankServiceClient).embed(request), batch.len(), |reply| {
-            reply.experience
+        self.follow(client!(self, BankServiceClient).embed(request), batch.len(), |reply| {
+            (reply.tokens, reply.experience)
         })
         .await
     }
@@ -162,9 +172,17 @@ impl Peer {
         Ok(required(response.into_inner().state, "state")?.into())
     }
 
-    pub async fn changes(&self, epoch: Epoch, from: Option<BankVersion>) -> Result<Delta, Fault> {
-        let request =
-            v1::FetchChangesRequest { epoch: epoch.0, from_version: from.map(|version| version.0) };
+    pub async fn changes(
+        &self,
+        epoch: Epoch,
+        from: Option<BankVersion>,
+        to: BankVersion,
+    ) -> Result<Delta, Fault> {
+        let request = v1::FetchChangesRequest {
+            epoch: epoch.0,
+            from_version: from.map(|version| version.0),
+            to_version: to.0,
+        };
         let mut messages =
             client!(self, BankServiceClient).fetch_changes(request).await?.into_inner();
         let first = required(messages.message().await?, "first message")?;
@@ -197,22 +215,45 @@ impl Peer {
         Ok(required(response.into_inner().state, "state")?.into())
     }
 
-    pub async fn step(&self, versions: &Versions, groups: &[Group]) -> Result<StepReport, Fault> {
-        let first = v1::StepRequest { versions: Some(versions.into()), group: None };
+    pub async fn step(
+        &self,
+        versions: &Versions,
+        ring: Ring,
+        groups: &[Group],
+    ) -> Result<StepReport, Fault> {
+        let first = v1::StepRequest {
+            versions: Some(versions.into()),
+            group: None,
+            ring: ring.learners,
+            rank: ring.rank as u32,
+        };
         let rest = wire(groups)
             .into_iter()
-            .map(|group| v1::StepRequest { versions: None, group: Some(group) });
-        let reports =
-            follow(client!(self, LearnerServiceClient).step(sent(first, rest)), 1, |reply| {
-                reply.report
-            })
+            .map(|group| v1::StepRequest { group: Some(group), ..Default::default() });
+        let mut client = client!(self, LearnerServiceClient);
+        let reports = self
+            .follow(client.step(sent(first, rest)), 1, |reply| (reply.tokens, reply.report))
             .await?;
         required(reports.into_iter().next(), "report")
     }
 
-    pub async fn weights(&self, sha256: &str) -> Result<Files, Fault> {
-        let request = v1::FetchWeightsRequest { sha256: sha256.to_owned() };
-        let response = client!(self, LearnerServiceClient).fetch_weights(request).await?;
+    pub async fn exchange(&self, part: Part, values: &[f32]) -> Result<(), Fault> {
+        let first = v1::ExchangeRequest {
+            epoch: part.epoch.0,
+            policy_version: part.policy.0,
+            round: part.round as u32,
+            values: Vec::new(),
+        };
+        let rest = values
+            .chunks(FLOATS_PER_MESSAGE)
+            .map(|values| v1::ExchangeRequest { values: values.to_vec(), ..Default::default() });
+        client!(self, LearnerServiceClient).exchange(sent(first, rest)).await?;
+        Ok(())
+    }
+
+    pub async fn weights(&self, policy: PolicyRef) -> Result<Files, Fault> {
+        let request = v1::FetchWeightsRequest { policy: Some(policy.into()) };
+        let response = client!(self, WeightServiceClient).fetch_weights(request).await?;
         Files::receive(response.into_inner(), |reply| reply.chunk).await
     }
 

@@ -4,12 +4,14 @@ use crate::Settings;
 
 /// Keys, and whole sections, that a resume may change. The model and the data may move or be
 /// renamed because their content is fingerprinted; the rest set length, speed and memory use.
-const MAY_CHANGE: [&str; 12] = [
+const MAY_CHANGE: [&str; 14] = [
     "model.name",
     "model.device",
     "model.threads",
     "data",
     "train.steps",
+    "train.learners",
+    "train.max_quarantined_share",
     "train.checkpoint_every",
     "train.keep_checkpoints",
     "train.micro_batch_tokens",

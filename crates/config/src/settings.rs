@@ -122,8 +122,12 @@ section! {
         mask_truncated: bool = false;
         /// Leaves out groups whose rewards are all equal.
         skip_constant_groups: bool = false;
-        /// Steps by which a rollout's policy may trail the learner's. Only 0 is supported.
-        max_staleness: u64 = 0;
+        /// Steps by which a rollout's policy may trail the learner's. Above 0, sampling overlaps learning.
+        max_staleness: u64 = 0, in Bounds::between(0.0, 64.0);
+        /// Learners that share each step, one for each GPU.
+        learners: usize = 1, in Bounds::between(1.0, 256.0);
+        /// The job fails when more than this share of its problems, and more than one, is quarantined.
+        max_quarantined_share: f64 = 0.02, in Bounds::between(0.0, 1.0);
         /// Tokens in one forward and backward pass. Lower it to save memory.
         micro_batch_tokens: usize = 1024, in Bounds::between(1.0, 1e9);
         /// Tokens whose logits exist at one time. Lower it to save memory.

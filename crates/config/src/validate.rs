@@ -25,14 +25,6 @@ impl Settings {
             }
         }
 
-        if self.train.max_staleness != 0 {
-            return Err(invalid(
-                "train.max_staleness",
-                self.train.max_staleness.to_string(),
-                "must be 0, because training is synchronous in this release".into(),
-            ));
-        }
-
         let ordered_pairs = [
             (
                 ("sampling.min_new_tokens", self.sampling.min_new_tokens),

@@ -25,12 +25,49 @@ pub struct Gradient {
     pub report: LossReport,
 }
 
-/// Replays `groups` under `policy`, resolving their recorded neighbours in `bank`.
+impl LossReport {
+    /// The report of two learners' shares of one step, together.
+    pub fn joined(self, other: Self) -> Self {
+        let trained_tokens = self.trained_tokens + other.trained_tokens;
+        let summed = |report: Self| report.kl.map(|mean| mean * report.trained_tokens as f64);
+        Self {
+            loss: self.loss + other.loss,
+            kl: summed(self)
+                .zip(summed(other))
+                .map(|(a, b)| (a + b) / trained_tokens.max(1) as f64),
+            log_prob_gap: std::cmp::max_by(
+                self.log_prob_gap.abs(),
+                other.log_prob_gap.abs(),
+                f64::total_cmp,
+            ),
+            trained_tokens,
+        }
+    }
+}
+
+/// One learner's part of a step. The parts' gradients add up to the whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Share {
+    pub rank: usize,
+    pub learners: usize,
+}
+
+impl Share {
+    pub const WHOLE: Self = Self { rank: 0, learners: 1 };
+}
+
+/// Whether any rollout of the step counts in the loss.
+pub fn has_samples(groups: &[Group], settings: &TrainSettings) -> bool {
+    !micro_batch::samples(groups, settings).is_empty()
+}
+
+/// Replays `share` of `groups` under `policy`, resolving their recorded neighbours in `bank`.
 pub fn gradient(
     decoder: &Decoder,
     policy: &Policy,
     bank: &Replica,
     groups: &[Group],
+    share: Share,
     settings: &TrainSettings,
     watch: &Watch,
 ) -> Result<Gradient, EngineError> {
@@ -44,7 +81,7 @@ pub fn gradient(
     let report = LossReport { kl: (settings.beta > 0.0).then_some(0.0), ..LossReport::default() };
     let mut total = Gradient { parameters: policy.weights.zeros_like(), report };
     let samples = micro_batch::samples(groups, settings);
-    for run in micro_batch::split(&samples, settings.micro_batch_tokens) {
+    for run in micro_batch::split(micro_batch::part(&samples, share), settings.micro_batch_tokens) {
         watch.advance(accumulate(decoder, policy, bank, run, settings, &mut total)?)?;
     }
     let tokens = total.report.trained_tokens.max(1) as f64;

@@ -15,7 +15,7 @@ mod watch;
 pub use embed::embed;
 pub use error::EngineError;
 pub use generate::{Generator, Request};
-pub use learn::{Gradient, LossReport, gradient};
+pub use learn::{Gradient, LossReport, Share, gradient, has_samples};
 pub use replica::{Memory, Replica};
 pub use rollout::{Completion, Finish, Group, Rollout, Sampling};
 pub use sampler::MAX_NUCLEUS;

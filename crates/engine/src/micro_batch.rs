@@ -5,7 +5,7 @@ use expweaver_model::Packed;
 use expweaver_objective::{group_advantages, is_constant, token_weights};
 
 use crate::prefix::shared_length;
-use crate::{Completion, Finish, Group};
+use crate::{Completion, Finish, Group, Share};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Sample<'a> {
@@ -46,6 +46,23 @@ pub(crate) fn samples<'a>(groups: &'a [Group], settings: &TrainSettings) -> Vec<
 
 fn by_group<'s, 'a>(samples: &'s [Sample<'a>]) -> impl Iterator<Item = &'s [Sample<'a>]> {
     samples.chunk_by(|a, b| std::ptr::eq(a.group, b.group))
+}
+
+/// A learner's whole groups, chosen so that all learners get about as many tokens.
+pub(crate) fn part<'s, 'a>(samples: &'s [Sample<'a>], share: Share) -> &'s [Sample<'a>] {
+    let cost = |group: &[Sample<'_>]| {
+        group[0].group.prompt.len()
+            + group.iter().map(|sample| sample.completion.tokens.len()).sum::<usize>()
+    };
+    let total: usize = by_group(samples).map(cost).sum();
+    let (mut before, mut start, mut end) = (0, 0, 0);
+    for group in by_group(samples) {
+        let owner = (before + cost(group) / 2) * share.learners / total;
+        before += cost(group);
+        start += if owner < share.rank { group.len() } else { 0 };
+        end += if owner <= share.rank { group.len() } else { 0 };
+    }
+    &samples[start..end]
 }
 
 /// Splits `samples` into runs of about `budget` tokens. A group stays whole, so that its prompt is

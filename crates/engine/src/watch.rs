@@ -19,7 +19,8 @@ impl Watch {
         self.cancelled.store(true, Ordering::Relaxed);
     }
 
-    pub(crate) fn advance(&self, tokens: usize) -> Result<(), EngineError> {
+    /// Counts finished tokens, and fails once the work is cancelled.
+    pub fn advance(&self, tokens: usize) -> Result<(), EngineError> {
         self.tokens.fetch_add(tokens as u64, Ordering::Relaxed);
         if self.cancelled.load(Ordering::Relaxed) { Err(EngineError::Cancelled) } else { Ok(()) }
     }

@@ -76,6 +76,8 @@ struct Change {
     /// The ledger's next id before the commit.
     first_id: EntryId,
     evicted: Vec<EntryId>,
+    /// The evicted keys themselves, while the version before this commit is pinned.
+    retired: Vec<Key>,
 }
 
 /// Decides what the bank holds. It keeps the keys and none of the text.
@@ -89,6 +91,8 @@ pub struct Ledger {
     keys: VecDeque<Key>,
     /// The latest commits, ending with the one that made `version`.
     history: VecDeque<Change>,
+    /// How many versions before the current one can still be rebuilt.
+    pinned: usize,
 }
 
 impl Ledger {
@@ -101,6 +105,7 @@ impl Ledger {
             capacity,
             keys: VecDeque::new(),
             history: VecDeque::new(),
+            pinned: 0,
         }
     }
 
@@ -137,6 +142,11 @@ impl Ledger {
             keys: keys.into(),
             ..Self::new(header.dimensions, capacity)
         })
+    }
+
+    /// Keeps what is needed to rebuild the last `versions` versions, for rollouts that are under way.
+    pub fn pinning(self, versions: usize) -> Self {
+        Self { pinned: versions, ..self }
     }
 
     pub fn header(&self) -> BankHeader {
@@ -197,8 +207,15 @@ impl Ledger {
         if self.history.len() == HISTORY {
             self.history.pop_front();
         }
-        self.history.push_back(Change { first_id: self.next_id, evicted: commit.evicted.clone() });
-        self.keys.drain(..commit.evicted.len());
+        let retired = self.keys.drain(..commit.evicted.len()).collect();
+        self.history.push_back(Change {
+            first_id: self.next_id,
+            evicted: commit.evicted.clone(),
+            retired,
+        });
+        if let Some(unpinned) = self.history.iter_mut().nth_back(self.pinned) {
+            unpinned.retired = Vec::new();
+        }
         for entry in &commit.added {
             self.keys.push_back(entry.to_key());
             self.next_id = EntryId(entry.id.0 + 1);
@@ -210,27 +227,32 @@ impl Ledger {
     ///
     /// A replica with no version, a later one or one older than the history gets a reset.
     pub fn changes_since(&self, from: Option<BankVersion>) -> Delta {
-        let Some(start) = from.and_then(|from| self.first_change_after(from)) else {
-            return Delta {
-                version: self.version,
-                reset: true,
-                removed: Vec::new(),
-                added: self.keys.iter().cloned().collect(),
-            };
-        };
-        let first_unseen = self.history.get(start).map_or(self.next_id, |change| change.first_id);
-        let removed = self
-            .history
-            .range(start..)
-            .flat_map(|change| change.evicted.iter().copied())
-            .take_while(|id| *id < first_unseen)
-            .collect();
-        let seen = self.keys.partition_point(|key| key.id < first_unseen);
+        self.changes(from, self.version, self.history.len())
+    }
+
+    /// As [`Self::changes_since`], up to the version `to`. `None` unless that is current or pinned.
+    pub fn changes_between(&self, from: Option<BankVersion>, to: BankVersion) -> Option<Delta> {
+        let end =
+            self.first_change_after(to).filter(|end| self.history.len() - end <= self.pinned)?;
+        Some(self.changes(from, to, end))
+    }
+
+    /// `end` counts the changes in the history that lead up to `version`.
+    fn changes(&self, from: Option<BankVersion>, version: BankVersion, end: usize) -> Delta {
+        let first_id =
+            |change: usize| self.history.get(change).map_or(self.next_id, |change| change.first_id);
+        let start =
+            from.and_then(|from| self.first_change_after(from)).filter(|start| *start <= end);
+        let unseen = start.map_or(EntryId(0), first_id)..first_id(end);
+        let evicted =
+            self.history.range(start.unwrap_or(end)..end).flat_map(|change| &change.evicted);
+        let retired = self.history.range(end..).flat_map(|change| &change.retired);
+        let live = self.keys.range(self.keys.partition_point(|key| key.id < unseen.start)..);
         Delta {
-            version: self.version,
-            reset: false,
-            removed,
-            added: self.keys.range(seen..).cloned().collect(),
+            version,
+            reset: start.is_none(),
+            removed: evicted.copied().take_while(|id| *id < unseen.start).collect(),
+            added: retired.chain(live).filter(|key| unseen.contains(&key.id)).cloned().collect(),
         }
     }
 

@@ -40,6 +40,10 @@ impl Device {
         Self { fused: false, ..self }
     }
 
+    pub fn is_cuda(&self) -> bool {
+        self.cuda.is_some()
+    }
+
     pub fn ops(&self) -> &'static dyn Ops {
         if self.fused { &Fused } else { &Plain }
     }
@@ -129,7 +133,8 @@ fn probe_cuda(index: usize) -> Result<burn::tensor::Device, ModelError> {
     std::panic::set_hook(hook);
     outcome.unwrap_or_else(|_| Err(String::new())).map_err(|error| {
         let cause = first_panic.get().unwrap_or(&error);
-        let cause: String = cause.lines().next().unwrap_or_default().chars().take(160).collect();
+        // What follows a dash is a long list of the file names that were tried.
+        let cause = cause.lines().next().and_then(|line| line.split(" - ").next()).unwrap_or_default();
         ModelError::NoCuda(format!(
             "GPU {index} is not usable: it needs an NVIDIA driver, NVRTC and the CUDA headers ({cause})"
         ))

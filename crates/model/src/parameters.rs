@@ -38,6 +38,23 @@ impl Parameters {
         names.zip(self.tensors.iter().cloned().map(to_vec))
     }
 
+    /// All values in one vector, in the order of [`Self::values`].
+    pub fn to_flat(&self) -> Vec<f32> {
+        let mut flat = Vec::with_capacity(self.shape.size());
+        self.values().for_each(|(_, values)| flat.extend(values));
+        flat
+    }
+
+    /// The inverse of [`Self::to_flat`].
+    pub fn from_flat(shape: &Arc<PolicyShape>, mut flat: &[f32], device: &Device) -> Self {
+        let tensors = shape.slots.iter().map(|slot| {
+            let values;
+            (values, flat) = flat.split_at(slot.shape.iter().product());
+            device.matrix(values.to_vec(), slot.columns())
+        });
+        Self { shape: Arc::clone(shape), tensors: tensors.collect() }
+    }
+
     /// The Euclidean norm of all values together.
     pub fn norm(&self) -> f64 {
         let rows = self.tensors.iter().map(|tensor| tensor.clone().square().sum_dim(1));

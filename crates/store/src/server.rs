@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use expweaver_memory::{Entry, EntryId, KEY, KeyFault};
 use qdrant_client::qdrant::{
-    CountPoints, DeleteCollection, DeletePoints, GetCollectionInfoRequest, PointId,
-    PointsOperationResponse, Query, QueryPoints, ScrollPoints, SearchParams, UpdateStatus,
+    CountPoints, DeleteCollection, DeletePoints, GetCollectionInfoRequest, ListCollectionsRequest,
+    PointId, PointsOperationResponse, Query, QueryPoints, ScrollPoints, SearchParams, UpdateStatus,
     UpsertPoints,
 };
 use tonic::{Code, Status};
@@ -67,9 +67,27 @@ impl ServerStore {
 
     /// Deletes the collection, if it exists.
     pub fn delete_collection(&mut self) -> Result<(), StoreError> {
-        let request = DeleteCollection { collection_name: self.collection.clone(), timeout: None };
-        let mut client = self.link.collections();
         self.dimensions = None;
+        self.delete(self.collection.clone())
+    }
+
+    /// Deletes the server's other collections whose names `is_obsolete` picks.
+    pub fn delete_others(&self, is_obsolete: impl Fn(&str) -> bool) -> Result<(), StoreError> {
+        let mut client = self.link.collections();
+        let listed = self.link.call(async move { client.list(ListCollectionsRequest {}).await });
+        let names = listed
+            .map_err(|status| self.failure("list", &status))?
+            .collections
+            .into_iter()
+            .map(|each| each.name);
+        names
+            .filter(|name| *name != self.collection && is_obsolete(name))
+            .try_for_each(|name| self.delete(name))
+    }
+
+    fn delete(&self, collection_name: String) -> Result<(), StoreError> {
+        let request = DeleteCollection { collection_name, timeout: None };
+        let mut client = self.link.collections();
         match self.link.call(async move { client.delete(request).await }) {
             Err(status) if status.code() != Code::NotFound => Err(self.failure("delete", &status)),
             _ => Ok(()),

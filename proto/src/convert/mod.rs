@@ -1,7 +1,8 @@
 //! Between prost's types and the project's own.
 
-mod control;
 mod experience;
+mod jobs;
+mod leases;
 mod trajectory;
 
 use crate::Fault;

@@ -17,7 +17,7 @@ pub struct Bank {
 
 pub(crate) fn store_fault(error: StoreError) -> Fault {
     match error {
-        StoreError::Unreachable { .. } => Fault::Unavailable(error.to_string()),
+        StoreError::Unreachable { .. } => Fault::StateLost(error.to_string()),
         _ => Fault::failed(error),
     }
 }
@@ -75,8 +75,21 @@ impl Bank {
         Ok(())
     }
 
-    pub(crate) fn changes_since(&self, version: Option<BankVersion>) -> Delta {
-        self.ledger.changes_since(version)
+    /// Keeps `versions` earlier versions readable, for rollouts that are under way.
+    pub(crate) fn pinning(self, versions: usize) -> Self {
+        Self { ledger: self.ledger.pinning(versions), ..self }
+    }
+
+    pub(crate) fn changes(
+        &self,
+        from: Option<BankVersion>,
+        to: BankVersion,
+    ) -> Result<Delta, Fault> {
+        let now = self.state().version;
+        let gone = || {
+            Fault::StateLost(format!("the bank is at version {now}, and cannot give version {to}"))
+        };
+        self.ledger.changes_between(from, to).ok_or_else(gone)
     }
 
     /// The entries nearest `key`, with their cosines.
@@ -87,14 +100,16 @@ impl Bank {
     pub fn snapshot(&self) -> Result<Vec<u8>, Fault> {
         let mut writer =
             SnapshotWriter::new(Vec::new(), &self.ledger.header()).map_err(Fault::failed)?;
+        let diverged =
+            |error| Fault::StateLost(format!("the store no longer matches the bank: {error}"));
         let mut after = None;
         loop {
             let page = self.store.scroll(after, PAGE).map_err(store_fault)?;
             let Some(last) = page.last() else {
-                return writer.finish().map_err(Fault::failed);
+                return writer.finish().map_err(diverged);
             };
             after = Some(last.id);
-            page.iter().try_for_each(|entry| writer.push(entry)).map_err(Fault::failed)?;
+            page.iter().try_for_each(|entry| writer.push(entry)).map_err(diverged)?;
         }
     }
 }

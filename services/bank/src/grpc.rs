@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use expweaver_memory::{BankVersion, Delta};
 use expweaver_node::{Mailbox, leased};
 use expweaver_proto::v1::bank_service_server::{BankService, BankServiceServer};
@@ -6,21 +8,25 @@ use expweaver_proto::v1::{
     FetchChangesResponse, RestoreBankRequest, RestoreBankResponse, SaveBankRequest,
     SaveBankResponse,
 };
-use expweaver_proto::{Epoch, Files, MAX_MESSAGE_BYTES, Replies, receive, replies, required};
-use tonic::service::Routes;
+use expweaver_proto::{Epoch, Files, MAX_MESSAGE_BYTES, Replies, Role, receive, replies, required};
+use tonic::service::RoutesBuilder;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::actor::Message;
 
 const KEYS_PER_MESSAGE: usize = 256;
 
-pub(crate) fn routes(mailbox: Mailbox<Message>) -> Routes {
-    Routes::new(
-        BankServiceServer::new(Service(mailbox)).max_decoding_message_size(MAX_MESSAGE_BYTES),
-    )
+pub(crate) struct Service {
+    pub(crate) mailbox: Mailbox<Message>,
+    pub(crate) heartbeat: Duration,
 }
 
-struct Service(Mailbox<Message>);
+impl Service {
+    pub(crate) fn add_to(self, routes: &mut RoutesBuilder) {
+        routes
+            .add_service(BankServiceServer::new(self).max_decoding_message_size(MAX_MESSAGE_BYTES));
+    }
+}
 
 #[tonic::async_trait]
 impl BankService for Service {
@@ -36,8 +42,10 @@ impl BankService for Service {
         let versions = request.versions.try_into()?;
         let batch =
             request.experiences.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?;
-        let mailbox = self.0.clone();
+        let mailbox = self.mailbox.clone();
         Ok(leased(
+            Role::Bank,
+            self.heartbeat,
             |watch| async move {
                 mailbox.call(|reply| Message::Embed(versions, batch, watch, reply)).await
             },
@@ -53,7 +61,7 @@ impl BankService for Service {
         let first = required(messages.message().await?, "first message")?;
         let batch = receive(messages, |message| message.experience).await?;
         let (epoch, onto) = (Epoch(first.epoch), BankVersion(first.onto_version));
-        let state = self.0.call(|reply| Message::Commit(epoch, onto, batch, reply)).await?;
+        let state = self.mailbox.call(|reply| Message::Commit(epoch, onto, batch, reply)).await?;
         Ok(Response::new(CommitResponse { state: Some(state.into()) }))
     }
 
@@ -61,10 +69,15 @@ impl BankService for Service {
         &self,
         request: Request<FetchChangesRequest>,
     ) -> Result<Response<Self::FetchChangesStream>, Status> {
-        let FetchChangesRequest { epoch, from_version } = request.into_inner();
-        let changes = self
-            .0
-            .call(|reply| Message::Changes(Epoch(epoch), from_version.map(BankVersion), reply));
+        let FetchChangesRequest { epoch, from_version, to_version } = request.into_inner();
+        let changes = self.mailbox.call(|reply| {
+            Message::Changes(
+                Epoch(epoch),
+                from_version.map(BankVersion),
+                BankVersion(to_version),
+                reply,
+            )
+        });
         let Delta { version, reset, removed, added } = changes.await?;
         let removed = removed.into_iter().map(|id| id.0).collect();
         let first = FetchChangesResponse { version: version.0, reset, removed, added: Vec::new() };
@@ -81,7 +94,7 @@ impl BankService for Service {
         request: Request<SaveBankRequest>,
     ) -> Result<Response<Self::SaveBankStream>, Status> {
         let epoch = Epoch(request.into_inner().epoch);
-        let files = self.0.call(|reply| Message::Save(epoch, reply)).await?;
+        let files = self.mailbox.call(|reply| Message::Save(epoch, reply)).await?;
         Ok(replies(files.into_chunks().map(|chunk| SaveBankResponse { chunk: Some(chunk) })))
     }
 
@@ -92,7 +105,7 @@ impl BankService for Service {
         let mut messages = request.into_inner();
         let epoch = Epoch(required(messages.message().await?, "first message")?.epoch);
         let files = Files::receive(messages, |message| message.chunk).await?;
-        let state = self.0.call(|reply| Message::Restore(epoch, files, reply)).await?;
+        let state = self.mailbox.call(|reply| Message::Restore(epoch, files, reply)).await?;
         Ok(Response::new(RestoreBankResponse { state: Some(state.into()) }))
     }
 }

@@ -4,20 +4,25 @@ mod actor;
 mod bank;
 mod embed;
 mod grpc;
+mod place;
 
 use std::sync::Arc;
 
-use expweaver_node::{Host, Running, supervise};
+use expweaver_node::{Host, Supervisor, supervise};
 use expweaver_proto::Fault;
-use expweaver_store::{Store, StoreError};
+use tonic::service::RoutesBuilder;
 
 pub use bank::Bank;
 pub use embed::{embed_experiences, embed_texts};
+pub use place::StorePlace;
 
-/// Opens the job's store, each time that the bank is restored.
-pub type OpenStore = Arc<dyn Fn() -> Result<Box<dyn Store>, StoreError> + Send + Sync>;
-
-pub async fn start(host: &Arc<Host>, store: OpenStore) -> Result<Running, Fault> {
-    let (supervisor, mailbox) = supervise("bank", actor::Keeper, (Arc::clone(host), store)).await?;
-    Running::serve(&host.network, supervisor, grpc::routes(mailbox))
+/// Starts the role and adds its service to `routes`. It runs until the result is dropped.
+pub async fn start(
+    host: &Arc<Host>,
+    place: StorePlace,
+    routes: &mut RoutesBuilder,
+) -> Result<Supervisor, Fault> {
+    let (supervisor, mailbox) = supervise("bank", actor::Keeper, (Arc::clone(host), place)).await?;
+    grpc::Service { mailbox, heartbeat: host.network.heartbeat() }.add_to(routes);
+    Ok(supervisor)
 }

@@ -12,27 +12,43 @@ use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
+#[derive(Clone)]
 pub(crate) struct Console {
+    /// What is logged, in the form of `RUST_LOG`.
+    pub(crate) filter: String,
     pub(crate) json: bool,
     bars: MultiProgress,
 }
 
 impl Console {
-    pub(crate) fn start(json: bool) -> Self {
+    /// A service also logs each lease, and with `--json` logs JSON.
+    pub(crate) fn start(json: bool, service: bool) -> Self {
         let bars = MultiProgress::new();
-        // A terminal has the bar. A log file gets a line for each step instead.
-        let steps = if io::stderr().is_terminal() { "off" } else { "info" };
-        let filter = EnvFilter::try_from_default_env()
-            .unwrap_or_else(|_| EnvFilter::new(format!("expweaver=info,step={steps}")));
+        let filter = std::env::var("RUST_LOG").unwrap_or_else(|_| {
+            match (service, io::stderr().is_terminal()) {
+                (true, _) => "expweaver=info,step=info,lease=info".into(),
+                // A terminal has the bar. A log file gets a line for each step instead.
+                (false, true) => "expweaver=info".into(),
+                (false, false) => "expweaver=info,step=info".into(),
+            }
+        });
         let above_bars = AboveBars(bars.clone());
-        tracing_subscriber::fmt()
-            .with_env_filter(filter)
+        let log = tracing_subscriber::fmt()
+            .with_env_filter(EnvFilter::new(&filter))
             .with_ansi(false)
             .log_internal_errors(false)
-            .with_writer(move || above_bars.clone())
-            .event_format(PlainLines)
-            .init();
-        Self { json, bars }
+            .with_writer(move || above_bars.clone());
+        if service && json {
+            log.json().flatten_event(true).init()
+        } else {
+            log.event_format(PlainLines).init()
+        }
+        Self { filter, json, bars }
+    }
+
+    /// A line on standard error.
+    pub(crate) fn note(&self, line: &str) {
+        drop(AboveBars(self.bars.clone()).write_all(format!("{}\n", printable(line)).as_bytes()));
     }
 
     /// Prints `value` with `--json`, and `text` otherwise.
@@ -57,7 +73,7 @@ impl Console {
     }
 
     pub(crate) fn fail(&self, fault: &Fault) {
-        drop(writeln!(AboveBars(self.bars.clone()), "error: {}", printable(&fault.to_string())));
+        self.note(&format!("error: {fault}"));
     }
 }
 

@@ -1,14 +1,14 @@
 use std::num::NonZeroUsize;
 
 use expweaver_config::SamplingSettings;
-use expweaver_coordinator::{Score, evaluation_leases};
+use expweaver_coordinator::{Score, check_prompt_lengths, evaluation_leases};
 use expweaver_proto::Fault;
 use expweaver_tasks::Split;
 use indicatif::HumanDuration;
 
 use crate::console::Console;
 use crate::options::TaskOption;
-use crate::source::{Source, check_prompt_lengths};
+use crate::source::Source;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -28,7 +28,7 @@ pub(crate) fn run(arguments: Arguments, console: &Console) -> Result<(), Fault> 
     let mut data = arguments.task.load(&arguments.data, Split::Test)?;
     data.problems.truncate(arguments.limit.map_or(usize::MAX, NonZeroUsize::get));
     let loaded = arguments.source.load(SamplingSettings::greedy)?;
-    check_prompt_lengths(&loaded.host, &data)?;
+    check_prompt_lengths(&loaded.host.chat, loaded.host.token_limit(), &data)?;
 
     let bar = console.bar(data.problems.len() as u64);
     let mut groups = Vec::new();

@@ -41,7 +41,7 @@ pub(crate) fn run(arguments: Arguments, console: &Console) -> Result<(), Fault> 
     prompts.truncate(arguments.limit.map_or(usize::MAX, NonZeroUsize::get));
     let loaded = arguments.source.load(SamplingSettings::clone)?;
     let host = &loaded.host;
-    let limit = host.sampling().total_limit(host.decoder.architecture().max_positions);
+    let limit = host.token_limit();
     let request = |(index, prompt): (u64, &String)| {
         let prompt = host.prompt_ids(prompt)?;
         if prompt.len() >= limit {

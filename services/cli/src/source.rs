@@ -1,18 +1,18 @@
 //! Loads what a command runs on: a pretrained model, or a run's checkpoint on top of one.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use expweaver_checkpoint::{Checkpoint, Which};
 use expweaver_config::{MemoryKind, SamplingSettings, Settings};
 use expweaver_coordinator::{RunState, checkpoint_fault, read_file};
 use expweaver_engine::{Replica, Sampling, Watch};
 use expweaver_memory::{BankHeader, Delta, Entry, PolicyVersion, SnapshotReader};
-use expweaver_model::{Device, Policy};
+use expweaver_model::Policy;
 use expweaver_node::Host;
-use expweaver_pretrained::{Pretrained, PretrainedError};
-use expweaver_proto::{Fault, names};
+
+use expweaver_proto::{Fault, Network, Security, names};
 use expweaver_rollout::Sampler;
-use expweaver_tasks::Dataset;
 
 use crate::options::Overrides;
 
@@ -122,35 +122,13 @@ pub(crate) fn saved_settings(saved: &Checkpoint<RunState>) -> Settings {
     settings
 }
 
-pub(crate) fn model_fault(error: PretrainedError) -> Fault {
-    if error.is_bad_input() { Fault::bad_input(error) } else { Fault::failed(error) }
-}
-
-/// The device comes first, so that asking for a missing GPU costs no download.
-pub(crate) fn open_model(settings: &Settings) -> Result<(Pretrained, Device), Fault> {
-    let name = settings.model.name.as_deref();
-    let name = name
-        .ok_or_else(|| Fault::bad_input("no model: pass --model NAME_OR_DIR, or set model.name"))?;
-    let device = Device::open(&settings.model).map_err(Fault::bad_input)?;
-    Ok((Pretrained::open(name).map_err(model_fault)?, device))
-}
-
 /// Refuses a model that is not the one that `saved` was trained on.
 pub(crate) fn open_host(
     settings: Settings,
     saved: Option<&Checkpoint<RunState>>,
 ) -> Result<Host, Fault> {
-    let (model, device) = open_model(&settings)?;
-    if let Some(saved) = saved
-        && model.fingerprint().map_err(model_fault)? != saved.state.model_sha256
-    {
-        return Err(Fault::BadInput(format!(
-            "the files of {} differ from those that {} was trained on; pass --model with the original",
-            settings.model.name.unwrap_or_default(),
-            saved.path().display()
-        )));
-    }
-    Host::load(settings, model, &device)
+    let unused = Network::new(Security::default(), Duration::ZERO)?;
+    Host::open(settings, saved.map(|saved| saved.state.model_sha256.as_str()), unused)
 }
 
 pub(crate) fn read_policy(host: &Host, saved: &Checkpoint<RunState>) -> Result<Policy, Fault> {
@@ -172,29 +150,4 @@ pub(crate) fn read_bank(
 ) -> Result<(BankHeader, impl Iterator<Item = Result<Entry, Fault>>), Fault> {
     let reader = SnapshotReader::new(open_bank_file(saved)?).map_err(Fault::bad_input)?;
     Ok((reader.header(), reader.map(|entry| entry.map_err(Fault::bad_input))))
-}
-
-/// Reports a prompt that leaves no room for an answer before any work starts. None is ever cut.
-pub(crate) fn check_prompt_lengths(host: &Host, data: &Dataset) -> Result<(), Fault> {
-    /// Room for a template that tokenises differently around the prompt.
-    const SLACK: usize = 8;
-    let limit = host.sampling().total_limit(host.decoder.architecture().max_positions);
-    let template = host.prompt_ids("")?.len() + SLACK;
-    // A token holds at least one byte, so most prompts need not be tokenised.
-    let suspects = data
-        .problems
-        .iter()
-        .enumerate()
-        .filter(|(_, problem)| template + problem.prompt.len() >= limit);
-    for (index, problem) in suspects {
-        let tokens = host.prompt_ids(&problem.prompt)?.len();
-        if tokens >= limit {
-            return Err(Fault::BadInput(format!(
-                "{}: the prompt has {tokens} tokens, which leaves no room for an answer within {limit} \
-                 (the model's context, or sampling.max_total_tokens); shorten or remove it",
-                data.locate(index)
-            )));
-        }
-    }
-    Ok(())
 }

@@ -2,6 +2,7 @@
 
 use expweaver_config::Settings;
 use expweaver_model::random_stream;
+use expweaver_pretrained::{Chat, Message};
 use expweaver_proto::Fault;
 use expweaver_tasks::{Dataset, Problem, Split, TaskKind};
 use rand::seq::SliceRandom;
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 const MAX_HELD_OUT: usize = 200;
 
-pub struct JobData {
+pub(crate) struct JobData {
     pub(crate) train: Vec<Problem>,
     pub(crate) dev: Vec<Problem>,
     pub(crate) test: Vec<Problem>,
@@ -26,14 +27,14 @@ pub(crate) struct DataIdentity {
 }
 
 /// The data sets that the settings name, before any rows are held out.
-pub struct Sources {
+pub(crate) struct Sources {
     train: Dataset,
     dev: Option<Dataset>,
     test: Option<Dataset>,
 }
 
 impl Sources {
-    pub fn load(settings: &Settings) -> Result<Self, Fault> {
+    pub(crate) fn load(settings: &Settings) -> Result<Self, Fault> {
         let data = &settings.data;
         let kind = data.task.as_deref().map(str::parse::<TaskKind>).transpose();
         let kind = kind.map_err(|cause| Fault::BadInput(format!("data.task: {cause}")))?;
@@ -54,11 +55,11 @@ impl Sources {
         })
     }
 
-    pub fn datasets(&self) -> impl Iterator<Item = &Dataset> {
+    pub(crate) fn datasets(&self) -> impl Iterator<Item = &Dataset> {
         [Some(&self.train), self.dev.as_ref(), self.test.as_ref()].into_iter().flatten()
     }
 
-    pub fn divide(self, settings: &Settings) -> Result<JobData, Fault> {
+    pub(crate) fn divide(self, settings: &Settings) -> Result<JobData, Fault> {
         let mut identity = DataIdentity {
             train: self.train.fingerprint(),
             dev: self.dev.as_ref().map(Dataset::fingerprint),
@@ -88,4 +89,31 @@ impl Sources {
         }
         Ok(JobData { train, dev, test, identity })
     }
+}
+
+/// Reports a prompt that leaves no room for an answer within `limit` tokens. None is ever cut.
+pub fn check_prompt_lengths(chat: &Chat, limit: usize, data: &Dataset) -> Result<(), Fault> {
+    /// Room for a template that tokenises differently around the prompt.
+    const SLACK: usize = 8;
+    let length = |prompt: &str| {
+        chat.prompt_ids(&[Message::user(prompt)]).map(|ids| ids.len()).map_err(Fault::bad_input)
+    };
+    let template = length("")? + SLACK;
+    // A token holds at least one byte, so most prompts need not be tokenised.
+    let suspects = data
+        .problems
+        .iter()
+        .enumerate()
+        .filter(|(_, problem)| template + problem.prompt.len() >= limit);
+    for (index, problem) in suspects {
+        let tokens = length(&problem.prompt)?;
+        if tokens >= limit {
+            return Err(Fault::BadInput(format!(
+                "{}: the prompt has {tokens} tokens, which leaves no room for an answer within {limit} \
+                 (the model's context, or sampling.max_total_tokens); shorten or remove it",
+                data.locate(index)
+            )));
+        }
+    }
+    Ok(())
 }

@@ -11,9 +11,10 @@ use expweaver_memory::{
     BankHeader, BankVersion, Entry, EntryId, EntryKind, Experience, MemoryError, SnapshotReader,
     SnapshotWriter,
 };
-use expweaver_proto::{Assignment, Fault, Role, Versions};
+use expweaver_proto::{Assignment, Fault, Peer, Role, Versions};
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::leases;
 use crate::order::derived_seed;
 use crate::workers::Workers;
 
@@ -49,24 +50,15 @@ impl Pending {
         versions: &Versions,
         attempts: Vec<Experience>,
     ) {
-        let (workers, versions, seed) = (workers.clone(), versions.clone(), settings.seed);
-        let batches: Vec<_> =
-            attempts.chunks(settings.summary.batch_size).map(<[_]>::to_vec).zip(0..).collect();
-        let size = settings.summary.batch_size;
+        let (workers, versions) = (workers.clone(), versions.clone());
+        let (seed, size) = (settings.seed, settings.summary.batch_size);
         let task = tokio::spawn(async move {
-            let versions = &versions;
-            let summarize = |peer: expweaver_proto::Peer,
-                             (batch, index): (Vec<Experience>, u64)| async move {
+            let leases = attempts.chunks(size).zip(0..).map(|(batch, index)| {
                 let seed = derived_seed("summarize", &[seed, versions.policy.version.0, index]);
-                peer.summarize(versions, seed, &batch).await
-            };
-            let summarized = workers.lease_all(Role::Summarizer, batches, summarize).await?;
-            let batches = summarized.chunks(size).map(<[_]>::to_vec).collect();
-            workers
-                .lease_all(Role::Bank, batches, |peer, batch: Vec<_>| async move {
-                    peer.embed(versions, &batch).await
-                })
-                .await
+                write(&workers, &versions, seed, batch)
+            });
+            let leases: Vec<_> = leases.collect();
+            Ok(leases::all(leases).await?.concat())
         });
         self.0.push_back(Batch::Writing(AbortOnDropHandle::new(task)));
     }
@@ -118,6 +110,23 @@ impl Pending {
         };
         Ok(Self(steps.map(batch).collect()))
     }
+}
+
+async fn write(
+    workers: &Workers,
+    versions: &Versions,
+    seed: u64,
+    batch: &[Experience],
+) -> Result<Vec<Experience>, Fault> {
+    let summarize = |peer: Peer, versions: Versions| async move {
+        peer.summarize(&versions, seed, batch).await
+    };
+    let summarized = &workers.lease(Role::Summarizer, versions, summarize).await?;
+    workers
+        .lease(Role::Bank, versions, |peer, versions| async move {
+            peer.embed(&versions, summarized).await
+        })
+        .await
 }
 
 /// The rollouts that get a summary, as experiences that lack it and their key.

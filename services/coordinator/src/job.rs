@@ -1,67 +1,141 @@
-use std::path::PathBuf;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use expweaver_checkpoint::RunFolder;
 use expweaver_config::Settings;
-use expweaver_proto::{Fault, Progress, Role};
+use expweaver_engine::Sampling;
+use expweaver_node::{model_fault, open_model};
+use expweaver_proto::{Fault, JobSpec, METRICS, Progress};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use crate::data::{JobData, Sources};
+use crate::queue::Record;
 use crate::run::Run;
 use crate::workers::Workers;
-use crate::{JobData, RunState};
+use crate::{Jobs, RunState, check_prompt_lengths, checkpoint_fault};
 
-/// Recoveries in a row that may fail to reach a new checkpoint before the job ends.
-const MAX_RECOVERIES: u32 = 3;
+/// Recoveries in a row that may get no further than before. The pause between them doubles.
+const MAX_RECOVERIES: u32 = 8;
 
-pub struct Job {
-    pub settings: Settings,
-    pub folder: RunFolder,
-    pub data: JobData,
-    pub model_sha256: String,
-    pub stop_tokens: Vec<u32>,
-    /// The model's hidden size, which is also that of a key.
-    pub width: usize,
+/// How the actor follows and steers a running job.
+pub(crate) struct Control {
     /// Ends the job at the next step boundary, with a checkpoint.
-    pub stop: CancellationToken,
+    pub(crate) stop: CancellationToken,
+    /// Asks for a checkpoint at the next step boundary.
+    pub(crate) checkpoint: AtomicBool,
+    pub(crate) progress: watch::Sender<Progress>,
 }
 
+impl Control {
+    pub(crate) fn new(progress: Progress) -> Self {
+        let progress = watch::Sender::new(Progress { activity: "preparing".into(), ..progress });
+        Self { stop: CancellationToken::new(), checkpoint: AtomicBool::new(false), progress }
+    }
+
+    pub(crate) fn report(&self, activity: &str) {
+        self.progress.send_modify(|progress| activity.clone_into(&mut progress.activity));
+    }
+}
+
+pub(crate) struct Job {
+    pub(crate) spec: JobSpec,
+    pub(crate) settings: Settings,
+    pub(crate) folder: RunFolder,
+    pub(crate) data: JobData,
+    pub(crate) stop_tokens: Vec<u32>,
+    /// The model's hidden size, which is also that of a key.
+    pub(crate) width: usize,
+    pub(crate) control: Arc<Control>,
+}
+
+#[derive(Serialize, Deserialize)]
 pub struct Outcome {
     pub step: u64,
     /// False if the job was stopped first.
     pub finished: bool,
     pub state: RunState,
     /// `None` if it was stopped before its first step.
-    pub checkpoint: Option<PathBuf>,
+    pub checkpoint: Option<String>,
+}
+
+fn digest(parts: &[&[u8]]) -> u64 {
+    let hash: [u8; 32] = Sha256::digest(parts.join(&0)).into();
+    u64::from_le_bytes(hash.as_chunks().0[0])
 }
 
 impl Job {
-    pub(crate) async fn run(
-        &self,
-        workers: &Workers,
-        progress: &watch::Sender<Progress>,
-    ) -> Result<Outcome, Fault> {
-        let (mut recoveries, mut reached) = (0, None);
+    /// Reads the data and the model's files, and takes the run folder. It blocks.
+    pub(crate) fn prepare(
+        jobs: &Jobs,
+        record: &Record,
+        control: Arc<Control>,
+    ) -> Result<Self, Fault> {
+        let name = &record.status.name;
+        let settings = match jobs {
+            Jobs::One { .. } => record.settings.clone(),
+            Jobs::Queue(folders) => folders.confine(name, record.settings.clone())?,
+        };
+        let sources = Sources::load(&settings)?;
+        let model = open_model(&settings)?;
+        let stop_tokens = model.chat.stop_tokens().to_vec();
+        let limit = Sampling::new(&settings.sampling, &stop_tokens)
+            .total_limit(model.architecture.max_positions);
+        sources.datasets().try_for_each(|data| check_prompt_lengths(&model.chat, limit, data))?;
+        let data = sources.divide(&settings)?;
+
+        let folder = RunFolder::open(&jobs.folder_of(name)).map_err(checkpoint_fault)?;
+        let place = folder.path().canonicalize().map_err(Fault::failed)?;
+        let run = format!(
+            "{name}-{:016x}",
+            digest(&[place.as_os_str().as_bytes(), &record.nonce.to_le_bytes()])
+        );
+        let settings_json = serde_json::to_string(&settings).map_err(Fault::failed)?;
+        let model_sha256 = model.fingerprint().map_err(model_fault)?;
+        let id = digest(&[&run, &settings_json, &model_sha256].map(String::as_bytes)).max(1);
+        let spec = JobSpec { id, run, settings_json, model_sha256 };
+        Ok(Self {
+            spec,
+            settings,
+            folder,
+            data,
+            stop_tokens,
+            width: model.architecture.hidden_size,
+            control,
+        })
+    }
+
+    /// `None` if it was stopped while it had nothing to save.
+    pub(crate) async fn run(&self, workers: &Workers) -> Result<Option<Outcome>, Fault> {
+        let (mut recoveries, mut furthest) = (0, 0);
         loop {
-            let outcome = match Run::recover(self, workers, progress).await {
-                Ok(mut run) => {
+            let recover = async {
+                tokio::time::sleep(workers.heartbeat() * ((1 << recoveries) - 1) / 4).await;
+                Run::recover(self, workers).await
+            };
+            let outcome = match self.control.stop.run_until_cancelled(recover).await {
+                None => return Ok(None),
+                Some(Err(fault)) => Err(fault),
+                Some(Ok(mut run)) => {
                     let outcome = run.train().await;
-                    if run.checkpoint != reached {
-                        (recoveries, reached) = (0, run.checkpoint);
+                    if run.step > furthest {
+                        (recoveries, furthest) = (0, run.step);
                     }
                     outcome
                 }
-                Err(fault) => Err(fault),
             };
             match outcome {
-                Err(Fault::Unavailable(cause)) if recoveries < MAX_RECOVERIES => {
+                Err(Fault::Unavailable(cause) | Fault::StateLost(cause))
+                    if recoveries < MAX_RECOVERIES =>
+                {
                     tracing::warn!("Going back to the last checkpoint: {cause}");
+                    METRICS.recoveries.inc();
                     recoveries += 1;
-                    // Calls to a dead role fail at once, and would use up every recovery before
-                    // its replacement has started.
-                    workers.forget(Role::Learner);
-                    workers.forget(Role::Bank);
                 }
-                outcome => return outcome,
+                outcome => return outcome.map(Some),
             }
         }
     }

@@ -20,6 +20,7 @@ pub(crate) struct StepMetrics {
     truncated_share: f64,
     retrieval_share: f64,
     pub(crate) sample_seconds: f64,
+    staleness: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) dev_score: Option<f64>,
 }
@@ -52,6 +53,11 @@ impl StepMetrics {
                 .count() as f64
                 / count,
             sample_seconds: 0.0,
+            staleness: groups
+                .iter()
+                .map(|group| step - 1 - group.policy.0)
+                .max()
+                .unwrap_or_default(),
             dev_score: None,
         }
     }

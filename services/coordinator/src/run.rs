@@ -1,39 +1,42 @@
 //! The training loop of one epoch.
 
-use std::path::PathBuf;
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use expweaver_checkpoint::Best;
-use expweaver_engine::{Group, Sampling};
+use expweaver_engine::Sampling;
 use expweaver_memory::PolicyVersion;
-use expweaver_proto::{
-    Assignment, BankRef, Epoch, Fault, Peer, PolicyRef, Progress, Role, Versions,
-};
+use expweaver_proto::{BankRef, Epoch, Fault, METRICS, Peer, PolicyRef, Versions};
 use expweaver_tasks::Problem;
-use tokio::sync::watch;
 
-use crate::experience::{Pending, attempts};
+use crate::experience::Pending;
+use crate::job::Job;
 use crate::metrics::StepMetrics;
-use crate::order::{Order, derived_seed};
+use crate::order::Order;
+use crate::sampling::sample;
+use crate::step::Launched;
 use crate::warnings::Warnings;
 use crate::workers::Workers;
-use crate::{Job, Outcome, RunState, Score, Scored, checkpoint_fault, evaluation_leases};
+use crate::{Outcome, RunState, Score, Scored, checkpoint_fault, evaluation_leases};
 
 pub(crate) struct Run<'a> {
     pub(crate) job: &'a Job,
     pub(crate) workers: &'a Workers,
-    pub(crate) progress: &'a watch::Sender<Progress>,
+
     pub(crate) epoch: Epoch,
-    pub(crate) learner: Peer,
+    pub(crate) learners: Vec<Peer>,
     /// `None` for a job with no memory.
     pub(crate) bank: Option<Peer>,
     /// Steps taken, which is also the policy's version.
     pub(crate) step: u64,
     pub(crate) state: RunState,
     pub(crate) pending: Pending,
+    /// The next steps, whose sampling has begun.
+    pub(crate) ahead: VecDeque<Launched>,
     pub(crate) order: Order,
     pub(crate) warnings: Warnings,
-    pub(crate) checkpoint: Option<PathBuf>,
+    pub(crate) checkpoint: Option<String>,
 }
 
 impl Run<'_> {
@@ -49,7 +52,7 @@ impl Run<'_> {
             unsaved |= self.store_due_experience(last).await?;
             let dev = self.score_dev(last).await?;
             unsaved |= dev.is_some() | (self.score_test(last).await? && last);
-            let stopped = self.job.stop.is_cancelled();
+            let stopped = self.job.control.stop.is_cancelled();
 
             if let Some(mut metrics) = metrics.take() {
                 metrics.step_seconds =
@@ -64,8 +67,10 @@ impl Run<'_> {
             }
             let is_best =
                 dev.is_some() && self.state.best().is_some_and(|best| best.step == self.step);
+            let asked = self.job.control.checkpoint.swap(false, Ordering::Relaxed);
             if unsaved
-                && (last
+                && (asked
+                    || last
                     || stopped
                     || is_best
                     || self.step.is_multiple_of(settings.checkpoint_every))
@@ -87,53 +92,12 @@ impl Run<'_> {
         }
     }
 
-    /// `None` if the job was stopped before the update began.
-    async fn take_step(&mut self) -> Result<Option<StepMetrics>, Fault> {
-        let settings = &self.job.settings;
-        let (step, versions, started) = (self.step + 1, self.versions(), Instant::now());
-        let prompts = settings.train.prompts_per_step as u64;
-        let assignments: Vec<_> = (self.step * prompts..step * prompts)
-            .map(|position| Assignment {
-                problem: self.job.data.train[self.order.at(position)].clone(),
-                samples: settings.train.group_size,
-                seed: derived_seed("rollout", &[settings.seed, position]),
-                exclude_own: settings.memory.exclude_own_problem,
-            })
-            .collect();
-        let groups_per_lease = (settings.sampling.batch_size / settings.train.group_size).max(1);
-        let leases = assignments.chunks(groups_per_lease).map(<[_]>::to_vec).collect();
-        self.report("sampling");
-        let Some(groups) =
-            self.sample(&Sampling::new(&settings.sampling, &self.job.stop_tokens), leases).await?
-        else {
-            return Ok(None);
-        };
-        let sample_seconds = started.elapsed().as_secs_f64();
-
-        self.report("learning");
-        if self.bank.is_some() {
-            let attempts = attempts(settings.summary.of, step, &assignments, &groups);
-            self.pending.start(self.workers, settings, &versions, attempts);
-        }
-        let report = self.learner.step(&versions, &groups).await?;
-        if report.loss.trained_tokens == 0 {
-            tracing::info!("Step {step} left out every answer, so it made no update");
-        } else if report.gradient_norm.is_none() {
-            tracing::warn!("Step {step} had a gradient that is not finite, so it made no update");
-        }
-        self.warnings.observe(settings.train.steps, &assignments, &groups);
-        let mut metrics = StepMetrics::new(step, &groups, &report);
-        metrics.sample_seconds = sample_seconds;
-        (self.step, self.state.weights_sha256) = (step, report.weights_sha256);
-        Ok(Some(metrics))
-    }
-
     /// Commits what the next step must see, and after the last step all that is left.
     async fn store_due_experience(&mut self, last: bool) -> Result<bool, Fault> {
         let may_wait = if last { 0 } else { self.job.settings.memory.lag - 1 };
         let before = self.state.stored_through;
         while let Some(bank) = self.bank.as_ref().filter(|_| self.pending.len() > may_wait) {
-            self.report("summarizing");
+            self.job.control.report("summarizing");
             let stored = bank
                 .commit(self.epoch, self.state.bank_version, self.pending.take().await?)
                 .await?;
@@ -170,54 +134,48 @@ impl Run<'_> {
     }
 
     /// Greedy, and with the bank only read. `None` if there is no such set, or the job was stopped.
-    async fn evaluate(&self, set: &str, problems: &[Problem]) -> Result<Option<Scored>, Fault> {
+    async fn evaluate(&mut self, set: &str, problems: &[Problem]) -> Result<Option<Scored>, Fault> {
         if problems.is_empty() {
             return Ok(None);
         }
-        self.report("evaluating");
+        self.job.control.report("evaluating");
         let sampling = Sampling::new(&self.job.settings.sampling.greedy(), &self.job.stop_tokens);
-        let groups =
-            self.sample(&sampling, evaluation_leases(problems, &self.job.settings)).await?;
-        Ok(groups.map(|groups| {
-            let score = Score::of(&groups);
+        let mut leases = evaluation_leases(problems, &self.job.settings);
+        leases
+            .iter_mut()
+            .for_each(|batch| batch.retain(|each| !self.state.is_quarantined(each.problem.id)));
+        let versions = self.versions();
+        let Some(sampled) = self
+            .job
+            .control
+            .stop
+            .run_until_cancelled(sample(self.workers, &versions, &sampling, leases))
+            .await
+            .transpose()?
+        else {
+            return Ok(None);
+        };
+        self.state.quarantine(sampled.quarantined, self.job)?;
+        Ok((!sampled.groups.is_empty()).then(|| {
+            let score = Score::of(&sampled.groups);
             tracing::info!("{set} score at step {}: {score}", self.step);
             Scored { step: self.step, score }
         }))
     }
 
-    async fn sample(
-        &self,
-        sampling: &Sampling,
-        leases: Vec<Vec<Assignment>>,
-    ) -> Result<Option<Vec<Group>>, Fault> {
-        let versions = &self.versions();
-        let sample = |peer: Peer, batch: Vec<Assignment>| async move {
-            peer.sample(versions, sampling, &batch).await
-        };
-        self.job
-            .stop
-            .run_until_cancelled(self.workers.lease_all(Role::Rollout, leases, sample))
-            .await
-            .transpose()
-    }
-
-    fn versions(&self) -> Versions {
+    pub(crate) fn versions(&self) -> Versions {
         Versions {
             epoch: self.epoch,
             policy: PolicyRef {
                 version: PolicyVersion(self.step),
                 sha256: self.state.weights_sha256.clone(),
-                source: self.learner.address().to_owned(),
+                sources: vec![self.learners[0].address().to_owned()],
             },
             bank: self.bank.as_ref().map(|bank| BankRef {
                 version: self.state.bank_version,
                 source: bank.address().to_owned(),
             }),
         }
-    }
-
-    pub(crate) fn report(&self, activity: &str) {
-        self.progress.send_modify(|progress| activity.clone_into(&mut progress.activity));
     }
 
     fn report_step(&self, metrics: &StepMetrics, mean_seconds: f64) {
@@ -231,9 +189,12 @@ impl Run<'_> {
             metrics.reward_mean,
             metrics.bank_entries
         );
-        self.progress.send_modify(|progress| {
+        METRICS.step.set(metrics.step as i64);
+        METRICS.reward.set(metrics.reward_mean);
+        METRICS.bank_entries.set(metrics.bank_entries as i64);
+        self.job.control.progress.send_modify(|progress| {
             progress.step = metrics.step;
-            progress.reward = Some(metrics.reward_mean);
+            progress.reward = Some(metrics.reward_mean).filter(|reward| reward.is_finite());
             progress.tokens_per_second = Some(rate);
             progress.seconds_left = Some(left);
         });

@@ -2,11 +2,13 @@
 
 use expweaver_config::Settings;
 use expweaver_memory::BankVersion;
-use expweaver_proto::Fault;
+use expweaver_proto::{Fault, METRICS};
 use serde::{Deserialize, Serialize};
 
+use crate::Score;
 use crate::data::DataIdentity;
-use crate::{Job, Score};
+use crate::job::Job;
+use crate::sampling::Quarantined;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunState {
@@ -21,6 +23,8 @@ pub struct RunState {
     pub dev: Vec<Scored>,
     pub test_before: Option<Scored>,
     pub test_after: Option<Scored>,
+    #[serde(default)]
+    pub quarantined: Vec<Quarantined>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -34,7 +38,7 @@ impl RunState {
     pub(crate) fn fresh(job: &Job) -> Self {
         Self {
             settings: job.settings.clone(),
-            model_sha256: job.model_sha256.clone(),
+            model_sha256: job.spec.model_sha256.clone(),
             data: job.data.identity.clone(),
             weights_sha256: String::new(),
             bank_version: BankVersion::default(),
@@ -43,7 +47,35 @@ impl RunState {
             dev: Vec::new(),
             test_before: None,
             test_after: None,
+            quarantined: Vec::new(),
         }
+    }
+
+    pub(crate) fn is_quarantined(&self, problem: u64) -> bool {
+        self.quarantined.iter().any(|known| known.problem == problem)
+    }
+
+    /// Fails once so many problems crash workers that the cause is unlikely to be the problems.
+    pub(crate) fn quarantine(&mut self, found: Vec<Quarantined>, job: &Job) -> Result<(), Fault> {
+        for problem in found {
+            if !self.is_quarantined(problem.problem) {
+                tracing::warn!(
+                    "The problem on line {} is left out from now on, as it crashed three workers: {}",
+                    problem.line,
+                    problem.cause
+                );
+                self.quarantined.push(problem);
+            }
+        }
+        let (count, data) = (self.quarantined.len(), &job.data);
+        METRICS.quarantined.set(count as i64);
+        let total = data.train.len() + data.dev.len() + data.test.len();
+        if count > 1 && count as f64 > job.settings.train.max_quarantined_share * total as f64 {
+            return Err(Fault::Failed(format!(
+                "{count} of {total} problems crash workers, which is above train.max_quarantined_share"
+            )));
+        }
+        Ok(())
     }
 
     /// The earliest of the highest dev scores.
@@ -63,7 +95,7 @@ impl RunState {
         let sources = &self.settings.data;
         let differences = [
             (
-                self.model_sha256 != job.model_sha256,
+                self.model_sha256 != job.spec.model_sha256,
                 format!(
                     "the model's files differ from those of {}",
                     was(&self.settings.model.name)

@@ -1,121 +1,163 @@
-//! The roles that have registered, and leases on them.
-//!
-//! A lease is one call. If it is lost its call is dropped and the work goes to the next free
-//! worker, so each piece of work is counted once even if the first worker comes back.
+//! The processes that have registered for the running job. Taking and freeing one costs the same
+//! however many there are.
 
-use std::sync::Arc;
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
-use expweaver_proto::{Fault, Peer, Role};
-use futures::{StreamExt, TryStreamExt, stream};
-use tokio::sync::watch;
+use expweaver_proto::{METRICS, Network, Peer, PolicyRef, Role};
+use tokio::sync::Notify;
 
-const ATTEMPTS: u32 = 3;
-/// Leases of one call to [`Workers::lease_all`] that may be out or waiting at once.
-const LEASES_AT_ONCE: usize = 64;
+use crate::relays::Relays;
 
-struct Worker {
-    role: Role,
-    peer: Peer,
-    busy: bool,
+#[derive(Clone)]
+pub(crate) struct Workers(Arc<Shared>);
+
+struct Shared {
+    pools: [(Mutex<Pool>, Notify); Role::ALL.len()],
+    relays: Mutex<Relays>,
+    timeout: Duration,
+    heartbeat: Duration,
 }
 
-#[derive(Clone, Default)]
-pub(crate) struct Workers(Arc<watch::Sender<Vec<Worker>>>);
+#[derive(Default)]
+struct Pool {
+    members: HashMap<String, Member>,
+    /// Longest idle first. Entries of members that have left are skipped.
+    idle: VecDeque<(String, u64)>,
+    joined: u64,
+}
+
+struct Member {
+    peer: Peer,
+    heard: Instant,
+    /// Tells this member from an earlier one at the same address.
+    serial: u64,
+}
 
 /// Frees the worker when dropped.
-struct Held<'a> {
+pub(crate) struct Held<'a> {
     workers: &'a Workers,
-    peer: Peer,
-    lost: bool,
+    role: Role,
+    serial: u64,
+    pub(crate) peer: Peer,
 }
 
 impl Drop for Held<'_> {
     fn drop(&mut self) {
-        let is_held = |worker: &Worker| worker.peer.address() == self.peer.address();
-        self.workers.0.send_modify(|workers| {
-            workers.retain(|worker| !(self.lost && is_held(worker)));
-            workers
-                .iter_mut()
-                .filter(|worker| is_held(worker))
-                .for_each(|worker| worker.busy = false);
-        });
+        self.workers.pool(self.role).idle.push_back((self.peer.address().to_owned(), self.serial));
+        self.workers.0.pools[self.role as usize].1.notify_one();
     }
 }
 
 impl Workers {
-    pub(crate) fn add(&self, role: Role, peer: Peer) {
-        self.0.send_if_modified(|workers| {
-            let new = workers.iter().all(|worker| worker.peer.address() != peer.address());
-            workers.extend(new.then_some(Worker { role, peer, busy: false }));
-            new
-        });
+    pub(crate) fn new(network: &Network) -> Self {
+        let (timeout, heartbeat) = (network.timeout(), network.heartbeat());
+        Role::ALL.into_iter().for_each(|role| _ = METRICS.workers(role).set(0));
+        Self(Arc::new(Shared {
+            pools: Default::default(),
+            relays: Mutex::default(),
+            timeout,
+            heartbeat,
+        }))
     }
 
-    /// Drops every holder of `role`. Those that are alive register again by themselves.
-    pub(crate) fn forget(&self, role: Role) {
-        self.0.send_modify(|workers| workers.retain(|worker| worker.role != role));
+    fn pool(&self, role: Role) -> MutexGuard<'_, Pool> {
+        self.0.pools[role as usize].0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The one holder of a role with state, once it has registered.
-    pub(crate) async fn sole(&self, role: Role) -> Peer {
-        self.wait_for(|workers| {
-            workers.iter().rfind(|worker| worker.role == role).map(|worker| worker.peer.clone())
-        })
-        .await
+    pub(crate) fn heartbeat(&self) -> Duration {
+        self.0.heartbeat
     }
 
-    /// Runs `work` on each batch, on whichever workers are free. Results keep the batches' order.
-    pub(crate) async fn lease_all<Batch: Clone, T, Work: Future<Output = Result<Vec<T>, Fault>>>(
-        &self,
-        role: Role,
-        batches: Vec<Batch>,
-        work: impl Fn(Peer, Batch) -> Work,
-    ) -> Result<Vec<T>, Fault> {
-        let leases: Vec<_> =
-            batches.into_iter().map(|batch| self.lease(role, batch, &work)).collect();
-        stream::iter(leases).buffered(LEASES_AT_ONCE).try_concat().await
+    pub(crate) fn has(&self, role: Role) -> bool {
+        !self.pool(role).members.is_empty()
     }
 
-    async fn lease<Batch: Clone, T, Work: Future<Output = Result<T, Fault>>>(
-        &self,
-        role: Role,
-        batch: Batch,
-        work: &impl Fn(Peer, Batch) -> Work,
-    ) -> Result<T, Fault> {
-        let mut attempt = 1;
+    pub(crate) fn add(&self, role: Role, peer: &Peer) {
+        let pool = &mut *self.pool(role);
+        if let Some(member) = pool.members.get_mut(peer.address()) {
+            member.heard = Instant::now();
+            return;
+        }
+        pool.joined += 1;
+        pool.members.insert(
+            peer.address().to_owned(),
+            Member { peer: peer.clone(), heard: Instant::now(), serial: pool.joined },
+        );
+        pool.idle.push_back((peer.address().to_owned(), pool.joined));
+        METRICS.workers(role).set(pool.members.len() as i64);
+        tracing::info!(target: "lease", role = role.name(), address = peer.address(), "A worker joined");
+        self.0.pools[role as usize].1.notify_one();
+    }
+
+    /// A process that is alive registers again by itself.
+    pub(crate) fn remove(&self, role: Role, address: &str) {
+        let mut pool = self.pool(role);
+        if pool.members.remove(address).is_some() {
+            METRICS.workers(role).set(pool.members.len() as i64);
+            tracing::info!(target: "lease", role = role.name(), address, "A worker left");
+        }
+    }
+
+    /// The next free worker, once there is one.
+    pub(crate) async fn take(&self, role: Role) -> Held<'_> {
         loop {
-            let take = |workers: &mut Vec<Worker>| {
-                let worker =
-                    workers.iter_mut().find(|worker| worker.role == role && !worker.busy)?;
-                worker.busy = true;
-                Some(worker.peer.clone())
-            };
-            let mut held = Held { workers: self, peer: self.wait_for(take).await, lost: false };
-            let outcome = work(held.peer.clone(), batch.clone()).await;
-            held.lost = matches!(outcome, Err(Fault::Unavailable(_)));
-            match outcome {
-                Err(fault) if held.lost && attempt < ATTEMPTS => {
-                    tracing::warn!("a lease is being reissued: {fault}")
+            let mut freed = std::pin::pin!(self.0.pools[role as usize].1.notified());
+            freed.as_mut().enable();
+            match self.try_take(role) {
+                Some(held) => return held,
+                None => freed.await,
+            }
+        }
+    }
+
+    fn try_take(&self, role: Role) -> Option<Held<'_>> {
+        loop {
+            let mut pool = self.pool(role);
+            let (address, serial) = pool.idle.pop_front()?;
+            match pool.members.get(&address).filter(|member| member.serial == serial) {
+                Some(member) if member.heard.elapsed() < self.0.timeout => {
+                    return Some(Held { workers: self, role, serial, peer: member.peer.clone() });
                 }
-                outcome => return outcome,
+                Some(_) => {
+                    drop(pool);
+                    self.remove(role, &address);
+                }
+                None => {}
             }
-            attempt += 1;
         }
     }
 
-    async fn wait_for(&self, find: impl Fn(&mut Vec<Worker>) -> Option<Peer>) -> Peer {
-        let mut changes = self.0.subscribe();
+    /// `count` live holders of a role that has state, oldest first. Others stay as spares.
+    pub(crate) async fn choose(&self, role: Role, count: usize) -> Vec<Peer> {
+        let mut pause = Duration::from_millis(5);
         loop {
-            let mut found = None;
-            // Taking a worker can satisfy no other waiter, so nobody is woken.
-            self.0.send_if_modified(|workers| {
-                found = find(workers);
-                false
-            });
-            match found {
-                Some(peer) => return peer,
-                None => changes.changed().await.expect("`self` holds the sender"),
+            let mut members: Vec<_> = self
+                .pool(role)
+                .members
+                .values()
+                .map(|member| (member.serial, member.peer.clone()))
+                .collect();
+            members.sort_by_key(|(serial, _)| *serial);
+            let mut alive = Vec::new();
+            for (_, peer) in members {
+                if peer.is_alive().await {
+                    alive.push(peer)
+                } else {
+                    self.remove(role, peer.address())
+                }
+                if alive.len() == count {
+                    return alive;
+                }
             }
+            tokio::time::sleep(pause).await;
+            pause = self.0.heartbeat.min(pause + pause / 4);
         }
+    }
+
+    /// `policy`, with the relays that `address` should fetch it through.
+    pub(crate) fn routed(&self, policy: &PolicyRef, address: &str) -> PolicyRef {
+        self.0.relays.lock().unwrap_or_else(PoisonError::into_inner).route(policy, address)
     }
 }

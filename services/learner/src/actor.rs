@@ -1,17 +1,18 @@
 use std::sync::Arc;
 
-use expweaver_engine::{Group, Watch};
+use expweaver_engine::{Group, Share, Watch, gradient, has_samples};
 use expweaver_memory::PolicyVersion;
+use expweaver_model::Parameters;
 use expweaver_node::{Follower, Host, Reply, answer};
-use expweaver_proto::{Epoch, Fault, Files, StepReport, Versions};
+use expweaver_proto::{Epoch, Fault, Files, Ring, StepReport, Versions};
 use ractor::{Actor, ActorProcessingErr, ActorRef};
 
-use crate::published::Published;
+use crate::ring::{self, Inbox};
 use crate::trainee::Trainee;
 
 pub(crate) enum Message {
     /// Starts from the version named, so a repeated step cannot be applied twice.
-    Step(Versions, Vec<Group>, Arc<Watch>, Reply<StepReport>),
+    Step(Versions, Ring, Vec<Group>, Arc<Watch>, Reply<StepReport>),
     Save(Epoch, Reply<Files>),
     Restore(Epoch, PolicyVersion, Files, Reply<String>),
 }
@@ -21,7 +22,7 @@ pub(crate) struct Learner;
 
 pub(crate) struct State {
     host: Arc<Host>,
-    published: Arc<Published>,
+    inbox: Arc<Inbox>,
     epoch: Epoch,
     bank: Follower,
     /// `None` until it is restored, as after a restart.
@@ -31,17 +32,17 @@ pub(crate) struct State {
 impl Actor for Learner {
     type Msg = Message;
     type State = State;
-    type Arguments = (Arc<Host>, Arc<Published>);
+    type Arguments = (Arc<Host>, Arc<Inbox>);
 
     async fn pre_start(
         &self,
         _: ActorRef<Message>,
-        (host, published): Self::Arguments,
+        (host, inbox): Self::Arguments,
     ) -> Result<State, ActorProcessingErr> {
         Ok(State {
             bank: Follower::new(&host),
             host,
-            published,
+            inbox,
             epoch: Epoch::default(),
             trainee: None,
         })
@@ -54,8 +55,8 @@ impl Actor for Learner {
         state: &mut State,
     ) -> Result<(), ActorProcessingErr> {
         match message {
-            Message::Step(versions, groups, watch, reply) => {
-                answer(reply, state.step(&versions, &groups, &watch).await)
+            Message::Step(versions, ring, groups, watch, reply) => {
+                answer(reply, state.step(&versions, &ring, &groups, &watch).await)
             }
             Message::Save(epoch, reply) => answer(reply, state.save(epoch)),
             Message::Restore(epoch, version, files, reply) => {
@@ -67,13 +68,14 @@ impl Actor for Learner {
 }
 
 fn not_restored() -> Fault {
-    Fault::Unavailable("the learner has not been restored".into())
+    Fault::StateLost("the learner has not been restored".into())
 }
 
 impl State {
     async fn step(
         &mut self,
         versions: &Versions,
+        ring: &Ring,
         groups: &[Group],
         watch: &Watch,
     ) -> Result<StepReport, Fault> {
@@ -84,16 +86,32 @@ impl State {
                 "the learner is at version {}, not {}",
                 trainee.version, versions.policy.version
             );
-            return Err(Fault::Unavailable(message));
+            return Err(Fault::StateLost(message));
         }
-        let bank = self.bank.at(&self.host, versions).await?;
-        let current = (trainee.version, bank.version().unwrap_or_default());
-        if groups.iter().any(|group| (group.policy, group.bank) != current) {
-            return Err(Fault::bad_input(
-                "a group was sampled with another version of the policy or the bank",
-            ));
+        let (host, settings) = (&*self.host, &self.host.settings.train);
+        let fresh = trainee.version.0.saturating_sub(settings.max_staleness)..=trainee.version.0;
+        if groups.iter().any(|group| !fresh.contains(&group.policy.0)) {
+            return Err(Fault::bad_input("a group's policy is outside train.max_staleness"));
         }
-        self.host.compute(|| trainee.step(&self.host, bank, groups, &self.published, watch))
+        if ring.rank >= ring.learners.len() {
+            return Err(Fault::bad_input("the learner's rank is outside its ring"));
+        }
+        let bank = self.bank.at(host, versions).await?;
+        if groups.iter().any(|group| group.bank != bank.version().unwrap_or_default()) {
+            return Err(Fault::bad_input("a group was sampled with another version of the bank"));
+        }
+
+        let share = Share { rank: ring.rank, learners: ring.learners.len() };
+        let mut found = host.compute(|| {
+            gradient(&host.decoder, &trainee.policy, bank, groups, share, settings, watch)
+        })?;
+        if share != Share::WHOLE {
+            let mut values = host.compute(|| found.parameters.to_flat());
+            ring::sum(&mut values, ring, versions, &self.inbox, &host.network, watch).await?;
+            found.parameters =
+                host.compute(|| Parameters::from_flat(&host.shape, &values, host.decoder.device()));
+        }
+        Ok(host.compute(|| trainee.update(host, found, has_samples(groups, settings))))
     }
 
     fn save(&mut self, epoch: Epoch) -> Result<Files, Fault> {
@@ -108,10 +126,9 @@ impl State {
         version: PolicyVersion,
         files: &Files,
     ) -> Result<String, Fault> {
+        let trainee = self.host.compute(|| Trainee::restore(&self.host, version, files))?;
         self.epoch.admit(epoch)?;
-        self.host.compute(|| {
-            let trainee = self.trainee.insert(Trainee::restore(&self.host, version, files)?);
-            Ok(self.published.publish(&trainee.policy))
-        })
+        let policy = self.trainee.insert(trainee).policy.clone();
+        Ok(self.host.compute(|| self.host.publish(version, policy)))
     }
 }

@@ -1,35 +1,40 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use expweaver_memory::PolicyVersion;
 use expweaver_node::{Mailbox, leased};
 use expweaver_proto::v1::learner_service_server::{LearnerService, LearnerServiceServer};
 use expweaver_proto::v1::{
-    FetchWeightsRequest, FetchWeightsResponse, RestoreLearnerRequest, RestoreLearnerResponse,
+    ExchangeRequest, ExchangeResponse, RestoreLearnerRequest, RestoreLearnerResponse,
     SaveLearnerRequest, SaveLearnerResponse, StepRequest, StepResponse,
 };
-use expweaver_proto::{Epoch, Files, MAX_MESSAGE_BYTES, Replies, receive, replies, required};
-use tonic::service::Routes;
+use expweaver_proto::{
+    Epoch, Files, MAX_MESSAGE_BYTES, Part, Replies, Ring, Role, receive, replies, required,
+};
+use tonic::service::RoutesBuilder;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::actor::Message;
-use crate::published::Published;
+use crate::ring::Inbox;
 
-pub(crate) fn routes(mailbox: Mailbox<Message>, published: Arc<Published>) -> Routes {
-    Routes::new(
-        LearnerServiceServer::new(Service { mailbox, published })
-            .max_decoding_message_size(MAX_MESSAGE_BYTES),
-    )
+pub(crate) struct Service {
+    pub(crate) mailbox: Mailbox<Message>,
+    pub(crate) heartbeat: Duration,
+    pub(crate) inbox: Arc<Inbox>,
 }
 
-struct Service {
-    mailbox: Mailbox<Message>,
-    published: Arc<Published>,
+impl Service {
+    pub(crate) fn add_to(self, routes: &mut RoutesBuilder) {
+        routes.add_service(
+            LearnerServiceServer::new(self).max_decoding_message_size(MAX_MESSAGE_BYTES),
+        );
+    }
 }
 
 #[tonic::async_trait]
 impl LearnerService for Service {
     type StepStream = Replies<StepResponse>;
-    type FetchWeightsStream = Replies<FetchWeightsResponse>;
+
     type SaveLearnerStream = Replies<SaveLearnerResponse>;
 
     async fn step(
@@ -37,23 +42,43 @@ impl LearnerService for Service {
         request: Request<Streaming<StepRequest>>,
     ) -> Result<Response<Self::StepStream>, Status> {
         let mut messages = request.into_inner();
-        let versions = required(messages.message().await?, "first message")?.versions.try_into()?;
+        let first = required(messages.message().await?, "first message")?;
+        let (versions, ring) =
+            (first.versions.try_into()?, Ring { learners: first.ring, rank: first.rank as usize });
         let groups = receive(messages, |message| message.group).await?;
         let mailbox = self.mailbox.clone();
         Ok(leased(
+            Role::Learner,
+            self.heartbeat,
             |watch| async move {
-                Ok(vec![mailbox.call(|reply| Message::Step(versions, groups, watch, reply)).await?])
+                Ok(vec![
+                    mailbox
+                        .call(|reply| Message::Step(versions, ring, groups, watch, reply))
+                        .await?,
+                ])
             },
             |tokens, report| StepResponse { tokens, report: report.map(Into::into) },
         ))
     }
 
-    async fn fetch_weights(
+    async fn exchange(
         &self,
-        request: Request<FetchWeightsRequest>,
-    ) -> Result<Response<Self::FetchWeightsStream>, Status> {
-        let files = self.published.get(&request.into_inner().sha256)?;
-        Ok(replies(files.into_chunks().map(|chunk| FetchWeightsResponse { chunk: Some(chunk) })))
+        request: Request<Streaming<ExchangeRequest>>,
+    ) -> Result<Response<ExchangeResponse>, Status> {
+        let mut messages = request.into_inner();
+        let first = required(messages.message().await?, "first message")?;
+        let part = Part {
+            epoch: Epoch(first.epoch),
+            policy: PolicyVersion(first.policy_version),
+            round: first.round as usize,
+        };
+        let mut values = Vec::new();
+        while let Some(message) = messages.message().await? {
+            self.inbox.check_size(values.len() + message.values.len())?;
+            values.extend(message.values);
+        }
+        self.inbox.deliver(part, values)?;
+        Ok(Response::new(ExchangeResponse {}))
     }
 
     async fn save_learner(

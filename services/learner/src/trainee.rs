@@ -1,14 +1,12 @@
 //! The policy being trained, with its optimizer.
 
-use expweaver_engine::{Gradient, Group, Replica, Watch, gradient};
+use expweaver_engine::Gradient;
 use expweaver_memory::PolicyVersion;
 use expweaver_model::{Optimizer, Policy, Update};
 use expweaver_node::Host;
 use expweaver_objective::rate_share;
 use expweaver_proto::{Fault, Files, StepReport, names};
 use serde::{Deserialize, Serialize};
-
-use crate::published::Published;
 
 pub(crate) struct Trainee {
     pub(crate) version: PolicyVersion,
@@ -55,30 +53,26 @@ impl Trainee {
 
     /// Makes and publishes the next version. With no token to learn from, or a gradient that is
     /// not finite, it has the same weights and moments.
-    pub(crate) fn step(
+    pub(crate) fn update(
         &mut self,
         host: &Host,
-        bank: &Replica,
-        groups: &[Group],
-        published: &Published,
-        watch: &Watch,
-    ) -> Result<StepReport, Fault> {
+        gradient: Gradient,
+        any_token: bool,
+    ) -> StepReport {
         let settings = &host.settings.train;
-        let Gradient { parameters, report } =
-            gradient(&host.decoder, &self.policy, bank, groups, settings, watch)?;
         self.version.0 += 1;
         let share = rate_share(self.version.0, settings);
-        let update = (report.trained_tokens > 0)
-            .then(|| self.optimizer.step(&mut self.policy, parameters, settings, share));
+        let update = any_token
+            .then(|| self.optimizer.step(&mut self.policy, gradient.parameters, settings, share));
         let gradient_norm = match update {
             Some(Update::Applied { gradient_norm }) => Some(gradient_norm),
             Some(Update::NotFinite) | None => None,
         };
-        Ok(StepReport {
-            weights_sha256: published.publish(&self.policy),
-            loss: report,
+        StepReport {
+            weights_sha256: host.publish(self.version, self.policy.clone()),
+            loss: gradient.report,
             gradient_norm,
             learning_rate: settings.learning_rate * share,
-        })
+        }
     }
 }

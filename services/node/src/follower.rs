@@ -20,12 +20,11 @@ impl Follower {
     pub async fn at(&mut self, host: &Host, versions: &Versions) -> Result<&Replica, Fault> {
         let held = self.replica.version().filter(|_| self.epoch == versions.epoch);
         if let Some(wanted) = versions.bank.as_ref().filter(|wanted| held != Some(wanted.version)) {
-            let delta = host.network.peer(&wanted.source)?.changes(versions.epoch, held).await?;
-            if delta.version != wanted.version {
-                let message =
-                    format!("the bank is at version {}, not {}", delta.version, wanted.version);
-                return Err(Fault::Unavailable(message));
-            }
+            let bank = host.network.peer(&wanted.source)?;
+            let delta = bank
+                .changes(versions.epoch, held, wanted.version)
+                .await
+                .map_err(Fault::upstream)?;
             host.compute(|| self.replica.apply(delta))?;
             self.epoch = versions.epoch;
         }

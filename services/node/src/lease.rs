@@ -1,20 +1,20 @@
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use expweaver_engine::Watch;
-use expweaver_proto::{Fault, Replies};
+use expweaver_proto::{Fault, METRICS, Replies, Role};
 use futures::StreamExt;
 use tokio::sync::mpsc;
 use tokio::time::{MissedTickBehavior, interval};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::Response;
 
-const HEARTBEAT: Duration = Duration::from_secs(1);
-
 /// Streams heartbeats while `work` runs, then its results. `reply` builds a message from the
 /// tokens done so far and, after the heartbeats, one result. If the caller goes away, the work is
 /// cancelled.
 pub fn leased<Item, Message, Work>(
+    role: Role,
+    heartbeat: Duration,
     work: impl FnOnce(Arc<Watch>) -> Work,
     reply: fn(u64, Option<Item>) -> Message,
 ) -> Response<Replies<Message>>
@@ -27,7 +27,7 @@ where
     let work = work(Arc::clone(&watch));
     let (sender, receiver) = mpsc::channel(4);
     tokio::spawn(async move {
-        let mut beats = interval(HEARTBEAT);
+        let (started, mut beats) = (Instant::now(), interval(heartbeat));
         beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
         tokio::pin!(work);
         let outcome = loop {
@@ -38,10 +38,11 @@ where
                 _ = beats.tick() => drop(sender.try_send(Ok(reply(watch.tokens(), None)))),
             }
         };
+        let (tokens, seconds) = (watch.tokens(), started.elapsed().as_secs_f64());
+        METRICS.count_lease(role, tokens, seconds);
+        tracing::info!(target: "lease", role = role.name(), tokens, seconds, ok = outcome.is_ok(), "A lease ended");
         let messages: Vec<_> = match outcome {
-            Ok(items) => {
-                items.into_iter().map(|item| Ok(reply(watch.tokens(), Some(item)))).collect()
-            }
+            Ok(items) => items.into_iter().map(|item| Ok(reply(tokens, Some(item)))).collect(),
             Err(fault) => vec![Err(fault.into())],
         };
         for message in messages {

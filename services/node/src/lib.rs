@@ -4,11 +4,12 @@
 mod follower;
 mod host;
 mod lease;
-mod running;
+mod relay;
+mod shelf;
 mod supervisor;
 
 pub use follower::Follower;
-pub use host::Host;
+pub use host::{Host, model_fault, open_model};
 pub use lease::leased;
-pub use running::Running;
-pub use supervisor::{Mailbox, Reply, Supervisor, answer, supervise};
+pub use relay::add_weight_service;
+pub use supervisor::{MAILBOX_LIMIT, Mailbox, Reply, Supervisor, answer, supervise};

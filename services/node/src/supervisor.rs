@@ -8,8 +8,8 @@ use expweaver_proto::Fault;
 use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, RpcReplyPort, SupervisionEvent};
 use tokio::sync::{Semaphore, watch};
 
-/// Ractor's mailboxes have no bound of their own.
-const MAILBOX_LIMIT: usize = 64;
+/// Ractor's mailboxes have no bound of their own. This leaves room for a call from every worker.
+pub const MAILBOX_LIMIT: usize = 1024;
 
 pub type Reply<T> = RpcReplyPort<Result<T, Fault>>;
 

@@ -55,6 +55,13 @@ impl Actor for Rollout {
 impl State {
     async fn sample(&mut self, lease: Lease) -> Result<Vec<Group>, Fault> {
         self.epoch.admit(lease.versions.epoch)?;
+        let settings = &self.host.settings;
+        let answers: usize = lease.assignments.iter().map(|assignment| assignment.samples).sum();
+        if answers > settings.sampling.batch_size.max(settings.train.group_size) {
+            return Err(Fault::BadInput(format!(
+                "a lease of {answers} answers is above the job's batch size"
+            )));
+        }
         let policy = self.host.policy(&lease.versions.policy).await?;
         let sampler = Sampler {
             host: &self.host,

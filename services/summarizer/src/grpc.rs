@@ -1,19 +1,26 @@
+use std::time::Duration;
+
 use expweaver_node::{Mailbox, leased};
 use expweaver_proto::v1::summarizer_service_server::{SummarizerService, SummarizerServiceServer};
 use expweaver_proto::v1::{SummarizeRequest, SummarizeResponse};
-use expweaver_proto::{MAX_MESSAGE_BYTES, Replies};
-use tonic::service::Routes;
+use expweaver_proto::{MAX_MESSAGE_BYTES, Replies, Role};
+use tonic::service::RoutesBuilder;
 use tonic::{Request, Response, Status};
 
 use crate::actor::{Lease, Message};
 
-pub(crate) fn routes(mailbox: Mailbox<Message>) -> Routes {
-    Routes::new(
-        SummarizerServiceServer::new(Service(mailbox)).max_decoding_message_size(MAX_MESSAGE_BYTES),
-    )
+pub(crate) struct Service {
+    pub(crate) mailbox: Mailbox<Message>,
+    pub(crate) heartbeat: Duration,
 }
 
-struct Service(Mailbox<Message>);
+impl Service {
+    pub(crate) fn add_to(self, routes: &mut RoutesBuilder) {
+        routes.add_service(
+            SummarizerServiceServer::new(self).max_decoding_message_size(MAX_MESSAGE_BYTES),
+        );
+    }
+}
 
 #[tonic::async_trait]
 impl SummarizerService for Service {
@@ -27,8 +34,10 @@ impl SummarizerService for Service {
         let versions = versions.try_into()?;
         let experiences =
             experiences.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?;
-        let mailbox = self.0.clone();
+        let mailbox = self.mailbox.clone();
         Ok(leased(
+            Role::Summarizer,
+            self.heartbeat,
             |watch| async move {
                 mailbox
                     .call(|reply| {

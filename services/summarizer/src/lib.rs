@@ -6,11 +6,14 @@ mod summarize;
 
 use std::sync::Arc;
 
-use expweaver_node::{Host, Running, supervise};
+use expweaver_node::{Host, Supervisor, supervise};
 use expweaver_proto::Fault;
+use tonic::service::RoutesBuilder;
 
-pub async fn start(host: &Arc<Host>) -> Result<Running, Fault> {
+/// Starts the role and adds its service to `routes`. It runs until the result is dropped.
+pub async fn start(host: &Arc<Host>, routes: &mut RoutesBuilder) -> Result<Supervisor, Fault> {
     let (supervisor, mailbox) =
         supervise("summarizer", actor::Summarizer, Arc::clone(host)).await?;
-    Running::serve(&host.network, supervisor, grpc::routes(mailbox))
+    grpc::Service { mailbox, heartbeat: host.network.heartbeat() }.add_to(routes);
+    Ok(supervisor)
 }

@@ -2,7 +2,8 @@
 
 use expweaver_config::{Precision, Settings};
 use expweaver_engine::{
-    Generator, Gradient, Group, Memory, Replica, Request, Rollout, Sampling, Watch, embed, gradient,
+    Generator, Gradient, Group, Memory, Replica, Request, Rollout, Sampling, Share, Watch, embed,
+    gradient,
 };
 use expweaver_memory::{Delta, EntryId, Key, ProblemId};
 use expweaver_model::{
@@ -101,6 +102,7 @@ impl Side {
             &self.policy,
             &self.bank,
             groups,
+            Share::WHOLE,
             &self.settings.train,
             &Watch::default(),
         )?)

@@ -3,20 +3,27 @@ use expweaver_memory::{BankVersion, PolicyVersion};
 use expweaver_tasks::{Choice, Problem};
 
 use crate::{
-    Assignment, BankRef, BankState, Epoch, Fault, PolicyRef, Progress, Role, StepReport, Versions,
-    required, v1,
+    Assignment, BankRef, BankState, Epoch, Fault, PolicyRef, StepReport, Versions, required, v1,
 };
+
+impl From<PolicyRef> for v1::PolicyRef {
+    fn from(PolicyRef { version, sha256, sources }: PolicyRef) -> Self {
+        Self { version: version.0, sha256, sources }
+    }
+}
+
+impl From<v1::PolicyRef> for PolicyRef {
+    fn from(v1::PolicyRef { version, sha256, sources }: v1::PolicyRef) -> Self {
+        Self { version: PolicyVersion(version), sha256, sources }
+    }
+}
 
 impl From<&Versions> for v1::Versions {
     fn from(versions: &Versions) -> Self {
         let Versions { epoch, policy, bank } = versions.clone();
         Self {
             epoch: epoch.0,
-            policy: Some(v1::PolicyRef {
-                version: policy.version.0,
-                sha256: policy.sha256,
-                source: policy.source,
-            }),
+            policy: Some(policy.into()),
             bank: bank.map(|bank| v1::BankRef { version: bank.version.0, source: bank.source }),
         }
     }
@@ -27,10 +34,9 @@ impl TryFrom<Option<v1::Versions>> for Versions {
 
     fn try_from(versions: Option<v1::Versions>) -> Result<Self, Fault> {
         let v1::Versions { epoch, policy, bank } = required(versions, "versions")?;
-        let v1::PolicyRef { version, sha256, source } = required(policy, "policy")?;
         Ok(Self {
             epoch: Epoch(epoch),
-            policy: PolicyRef { version: PolicyVersion(version), sha256, source },
+            policy: required(policy, "policy")?.into(),
             bank: bank
                 .map(|bank| BankRef { version: BankVersion(bank.version), source: bank.source }),
         })
@@ -122,51 +128,5 @@ impl TryFrom<v1::StepReport> for StepReport {
         let trained_tokens = usize::try_from(report.trained_tokens).map_err(Fault::bad_input)?;
         let loss = LossReport { loss, kl, log_prob_gap, trained_tokens };
         Ok(Self { weights_sha256, loss, gradient_norm, learning_rate })
-    }
-}
-
-impl From<Role> for v1::Role {
-    fn from(role: Role) -> Self {
-        match role {
-            Role::Rollout => Self::Rollout,
-            Role::Summarizer => Self::Summarizer,
-            Role::Bank => Self::Bank,
-            Role::Learner => Self::Learner,
-        }
-    }
-}
-
-impl TryFrom<v1::Role> for Role {
-    type Error = Fault;
-
-    fn try_from(role: v1::Role) -> Result<Self, Fault> {
-        match role {
-            v1::Role::Rollout => Ok(Self::Rollout),
-            v1::Role::Summarizer => Ok(Self::Summarizer),
-            v1::Role::Bank => Ok(Self::Bank),
-            v1::Role::Learner => Ok(Self::Learner),
-            v1::Role::Unspecified => required(None, "role"),
-        }
-    }
-}
-
-impl From<Progress> for v1::GetProgressResponse {
-    fn from(progress: Progress) -> Self {
-        let Progress { step, steps, activity, reward, tokens_per_second, seconds_left } = progress;
-        Self { step, steps, activity, reward, tokens_per_second, seconds_left }
-    }
-}
-
-impl From<v1::GetProgressResponse> for Progress {
-    fn from(progress: v1::GetProgressResponse) -> Self {
-        let v1::GetProgressResponse {
-            step,
-            steps,
-            activity,
-            reward,
-            tokens_per_second,
-            seconds_left,
-        } = progress;
-        Self { step, steps, activity, reward, tokens_per_second, seconds_left }
     }
 }
