@@ -1,0 +1,5 @@
+- { op: add, path: /spec/template/spec/containers/0/args/-, value: --json }
+- { op: add, path: /spec/template/spec/containers/0/args/-, value: "--listen=0.0.0.0:7700" }
+- { op: add, path: /spec/template/spec/containers/0/args/-, value: "--metrics=0.0.0.0:9090" }
+- { op: add, path: /spec/template/spec/containers/0/args/-, value: --advertise=$(POD_IP) }
+- { op: add, path: /spec/template/spec/containers/0/args/-, value: "--coordinator=coordinator:7700" }
