@@ -6,7 +6,7 @@ PEER_PYTHON ?= $(TOOLS)/peer/bin/python
 PEER_PACKAGES := trl==1.20.0 transformers==5.27.1 peft==0.22.0
 CUDA_PACKAGE := dist/expweaver-cuda.xz
 
-.PHONY: build quickstart test test-real-data lint bench cuda gpu-check
+.PHONY: build quickstart test test-real-data chaos check-k8s lint bench bench-scale cuda gpu-check
 
 build:
 	cargo build --release --locked
@@ -20,6 +20,18 @@ test:
 # REAL_DATA_DIR holds gsm8k/ and arc/ in their publishers' formats.
 test-real-data:
 	cargo test --release --locked --workspace -- --ignored real_data_
+
+chaos:
+	cargo test --release --locked --workspace --test integration -- --ignored chaos_
+
+# Validates the manifests on a real API server, trains with them, and lints the protocol.
+check-k8s: build $(TOOLS)/cluster/bin/buf
+	python3 k8s/check/main.py --binary "$(BINARY)" --tools $(TOOLS)/cluster
+	cd proto && "$(abspath $(TOOLS))/cluster/bin/buf" lint
+
+$(TOOLS)/cluster/bin/buf:
+	micromamba create -y -q -p "$(abspath $(TOOLS)/cluster)" -c conda-forge kubernetes-server=1.34.3 \
+		kubernetes-client=1.34.3 etcd=3.4.16 kustomize=5.8.1 buf=1.66.0 grpcurl=1.9.3
 
 # Clippy runs with the `cuda` feature, which also shows that the CUDA build compiles.
 lint: $(TOOLS)/lint/ready
@@ -36,6 +48,9 @@ $(TOOLS)/lint/ready:
 
 bench: build $(PEER_PYTHON)
 	python3 bench/run.py --binary "$(BINARY)" --peer-python "$(PEER_PYTHON)" $(BENCH_FLAGS)
+
+bench-scale: build
+	python3 bench/scale.py --binary "$(BINARY)"
 
 # conda-forge's PyTorch is built with MKL and without CUDA: the peer at its best on a CPU.
 $(TOOLS)/peer/bin/python:

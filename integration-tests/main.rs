@@ -9,6 +9,7 @@ mod sandbox;
 
 mod bad_input;
 mod bank;
+mod cluster;
 mod commands;
 mod crashes;
 mod damage;
@@ -16,8 +17,9 @@ mod disk_space;
 mod evaluation;
 mod experience;
 mod learning;
+mod qdrant_server;
 mod real_data;
-mod replacement;
+mod refusals;
 mod resuming;
 mod roles;
 mod settings;

@@ -6,11 +6,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
+use std::time::Duration;
 
-use expweaver_config::{Layers, Precision, Settings};
-use expweaver_model::Device;
+use expweaver_config::{Layers, Settings};
+
 use expweaver_node::Host;
-use expweaver_pretrained::Pretrained;
+use expweaver_proto::{Network, Security};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
@@ -131,16 +132,20 @@ impl Sandbox {
     }
 
     /// The model, for roles that run in the test's own process.
-    pub fn host(&self, settings: &[&str]) -> Arc<Host> {
+    pub fn host(&self, settings: &[&str], network: &Network) -> Arc<Host> {
         let whole = |name| Some(self.path(name).display().to_string());
         let overrides = settings.iter().map(ToString::to_string).collect();
         let layers = Layers { config: whole("letters.toml"), overrides, ..Layers::default() };
         let mut settings: Settings = layers.resolve().unwrap();
         (settings.model.name, settings.data.train) = (whole("model"), whole("letters.jsonl"));
-        Arc::new(Host::load(settings, self.model(), &Device::cpu(Precision::F32)).unwrap())
+        Arc::new(
+            tokio::task::block_in_place(|| Host::open(settings, None, network.clone())).unwrap(),
+        )
     }
+}
 
-    pub fn model(&self) -> Pretrained {
-        Pretrained::open(self.path("model").to_str().unwrap()).unwrap()
-    }
+/// A network with a token of its own.
+pub fn private_network() -> Network {
+    let security = Security { token: Some(Security::random_token()), ..Security::default() };
+    Network::new(security, Duration::from_secs(60)).unwrap()
 }

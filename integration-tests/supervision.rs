@@ -1,21 +1,13 @@
-//! A supervised actor behind a real socket, as every role is.
+//! A supervised actor, as every role is.
 
 use std::sync::Arc;
 
-use expweaver_node::{Mailbox, Reply, Running, answer, supervise};
-use expweaver_proto::v1::coordinator_service_server::{
-    CoordinatorService, CoordinatorServiceServer,
-};
-use expweaver_proto::v1::{
-    GetProgressRequest, GetProgressResponse, RegisterRequest, RegisterResponse,
-};
-use expweaver_proto::{Fault, Network, Peer, Role};
+use expweaver_node::{MAILBOX_LIMIT, Mailbox, Reply, answer, supervise};
+use expweaver_proto::Fault;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio::sync::Semaphore;
-use tonic::service::Routes;
-use tonic::{Request, Response, Status};
 
 use crate::process::HANG;
 
@@ -55,48 +47,23 @@ impl Actor for Counter {
     }
 }
 
-/// Borrows the smallest service: asking for progress counts, and registering panics.
-struct Service(Mailbox<Message>);
-
-#[tonic::async_trait]
-impl CoordinatorService for Service {
-    async fn register(
-        &self,
-        _: Request<RegisterRequest>,
-    ) -> Result<Response<RegisterResponse>, Status> {
-        self.0.call(Message::Panic).await?;
-        Ok(Response::new(RegisterResponse {}))
-    }
-
-    async fn get_progress(
-        &self,
-        _: Request<GetProgressRequest>,
-    ) -> Result<Response<GetProgressResponse>, Status> {
-        let step = self.0.call(Message::Count).await?;
-        Ok(Response::new(GetProgressResponse { step, ..Default::default() }))
-    }
-}
-
-async fn serve(permits: Arc<Semaphore>) -> (Running, Peer) {
-    let network = Network::private();
-    let (supervisor, mailbox) = supervise("counter", Counter(permits), ()).await.unwrap();
-    let routes = Routes::new(CoordinatorServiceServer::new(Service(mailbox)));
-    let running = Running::serve(&network, supervisor, routes).unwrap();
-    let peer = network.peer(running.address()).unwrap();
-    (running, peer)
+async fn count(mailbox: &Mailbox<Message>) -> Result<u64, Fault> {
+    mailbox.call(Message::Count).await
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_actor_that_panics_fails_its_caller_and_starts_again_with_no_state() {
-    let (_running, peer) = serve(Arc::new(Semaphore::new(1))).await;
-    assert_eq!(peer.progress().await.unwrap().step, 1);
+    let (_supervisor, mailbox) =
+        supervise("counter", Counter(Arc::new(Semaphore::new(1))), ()).await.unwrap();
+    assert_eq!(count(&mailbox).await, Ok(1));
     for _ in 0..3 {
-        let fault = peer.register(Role::Bank, peer.address()).await.unwrap_err();
+        let fault = mailbox.call(Message::Panic).await.unwrap_err();
         assert!(matches!(&fault, Fault::Unavailable(cause) if cause.contains("counter failed")));
         let restarted = async {
             loop {
-                if let Ok(progress) = peer.progress().await {
-                    return progress.step;
+                match count(&mailbox).await {
+                    Ok(count) => return count,
+                    Err(_) => tokio::task::yield_now().await,
                 }
             }
         };
@@ -106,10 +73,10 @@ async fn an_actor_that_panics_fails_its_caller_and_starts_again_with_no_state() 
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_stalled_actor_refuses_calls_past_its_mailbox_and_loses_none_that_it_took() {
-    const PLACES: u64 = 64;
     let permits = Arc::new(Semaphore::new(0));
-    let (_running, peer) = serve(Arc::clone(&permits)).await;
-    let mut calls: FuturesUnordered<_> = (0..PLACES + 20).map(|_| peer.progress()).collect();
+    let (_supervisor, mailbox) =
+        supervise("counter", Counter(Arc::clone(&permits)), ()).await.unwrap();
+    let mut calls: FuturesUnordered<_> = (0..MAILBOX_LIMIT + 20).map(|_| count(&mailbox)).collect();
     for _ in 0..20 {
         let refusal = tokio::time::timeout(HANG, calls.next()).await.unwrap();
         let fault = refusal.unwrap().unwrap_err();
@@ -117,5 +84,5 @@ async fn a_stalled_actor_refuses_calls_past_its_mailbox_and_loses_none_that_it_t
     }
     permits.add_permits(1);
     assert!(calls.all(async |call| call.is_ok()).await);
-    assert_eq!(peer.progress().await.unwrap().step, PLACES + 1);
+    assert_eq!(count(&mailbox).await, Ok(MAILBOX_LIMIT as u64 + 1));
 }

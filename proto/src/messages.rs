@@ -21,6 +21,16 @@ impl Epoch {
         *self = seen;
         Ok(())
     }
+
+    /// For work on state, which belongs to the epoch that restored it. It never moves on.
+    pub fn require(mut self, seen: Self) -> Result<(), Fault> {
+        match seen > self {
+            true => {
+                Err(Fault::StateLost(format!("the role has not been restored in epoch {}", seen.0)))
+            }
+            false => self.admit(seen),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -10,6 +10,8 @@ use tonic::transport::{Channel, Endpoint};
 use crate::security::Token;
 use crate::{Fault, Peer, Security};
 
+/// A peer that answers pings, but makes no progress for this many timeouts, is stuck.
+pub(crate) const STALL_TIMEOUTS: u32 = 60;
 pub(crate) const WINDOW_BYTES: u32 = 8 << 20;
 pub(crate) const FRAME_BYTES: u32 = 1 << 20;
 /// Workers come and go, so connections are forgotten past this many. One in use stays open.
@@ -69,6 +71,7 @@ impl Network {
                 ))
             })?
             .connect_timeout(self.timeout)
+            .timeout(self.timeout * STALL_TIMEOUTS)
             // Pings end the streams of a peer that froze, or vanished without closing its socket.
             .http2_keep_alive_interval(self.timeout / 4)
             .keep_alive_timeout(self.timeout)
@@ -76,7 +79,9 @@ impl Network {
             .initial_connection_window_size(4 * WINDOW_BYTES)
             .max_frame_size(FRAME_BYTES);
         match &self.security.tls {
-            Some(tls) => endpoint.tls_config(tls.for_client()).map_err(unusable_tls),
+            Some(tls) => {
+                endpoint.tls_config(tls.for_client().timeout(self.timeout)).map_err(unusable_tls)
+            }
             None => Ok(endpoint),
         }
     }

@@ -11,7 +11,7 @@ use tonic::{Response, Status, Streaming};
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_client::HealthClient;
 
-use crate::network::Link;
+use crate::network::{Link, STALL_TIMEOUTS};
 use crate::v1::bank_service_client::BankServiceClient;
 use crate::v1::learner_service_client::LearnerServiceClient;
 use crate::v1::rollout_service_client::RolloutServiceClient;
@@ -22,8 +22,6 @@ use crate::{
     StepReport, Versions, required, v1,
 };
 
-/// A lease whose heartbeats show no new token for this many timeouts is stuck.
-const STALL_TIMEOUTS: u32 = 60;
 const FLOATS_PER_MESSAGE: usize = 1 << 18;
 
 /// The response stream of a server method.

@@ -25,13 +25,19 @@ pub struct Server {
 }
 
 impl Network {
-    /// Listens on `socket`. `host` is the name by which others reach it, if not the socket's own.
-    pub fn listen(&self, socket: SocketAddr, host: Option<&str>) -> Result<Server, Fault> {
+    /// Refuses to be reachable from other machines by accident.
+    pub fn permit(&self, socket: SocketAddr) -> Result<(), Fault> {
         if !socket.ip().is_loopback() && self.security.token.is_none() && !self.security.insecure {
             return Err(Fault::BadInput(format!(
                 "listening on {socket} lets other machines in: give a token (--token-file or EXPWEAVER_TOKEN), or pass --insecure"
             )));
         }
+        Ok(())
+    }
+
+    /// Listens on `socket`. `host` is the name by which others reach it, if not the socket's own.
+    pub fn listen(&self, socket: SocketAddr, host: Option<&str>) -> Result<Server, Fault> {
+        self.permit(socket)?;
         let mut builder = tonic::transport::Server::builder()
             .http2_keepalive_interval(Some(self.timeout() / 4))
             .http2_keepalive_timeout(Some(self.timeout()))

@@ -18,10 +18,12 @@ impl Device {
         match settings.device {
             DeviceChoice::Cpu => Ok(Self::cpu(settings.precision)),
             DeviceChoice::Cuda(index) => Self::cuda(index, settings.precision),
-            DeviceChoice::Auto => {
-                Ok(Self::cuda(0, settings.precision)
-                    .unwrap_or_else(|_| Self::cpu(settings.precision)))
-            }
+            DeviceChoice::Auto => Self::cuda(0, settings.precision).or_else(|error| {
+                if let (true, ModelError::NoCuda(cause)) = (cfg!(feature = "cuda"), error) {
+                    tracing::warn!("Using the CPU, because {cause}");
+                }
+                Ok(Self::cpu(settings.precision))
+            }),
         }
     }
 

@@ -69,7 +69,7 @@ impl Actor for Keeper {
 
 impl State {
     fn bank(&mut self, epoch: Epoch) -> Result<&mut Bank, Fault> {
-        self.epoch.admit(epoch)?;
+        self.epoch.require(epoch)?;
         self.bank.as_mut().ok_or_else(|| Fault::StateLost("the bank has not been restored".into()))
     }
 
@@ -79,7 +79,8 @@ impl State {
         mut batch: Vec<Experience>,
         watch: &Watch,
     ) -> Result<Vec<Experience>, Fault> {
-        self.epoch.admit(versions.epoch)?;
+        // A spare bank embeds too, and has never been restored.
+        self.epoch.max(versions.epoch).require(versions.epoch)?;
         let policy = self.host.policy(&versions.policy).await?;
         embed_experiences(&self.host, &policy, versions.policy.version, &mut batch, watch)?;
         Ok(batch)

@@ -13,7 +13,7 @@ const DEFAULT_TIMEOUT: u64 = 30;
 #[derive(Clone, Copy, clap::Args)]
 pub(crate) struct Timeout {
     /// Seconds of silence after which a process counts as lost
-    #[arg(long = "timeout", value_name = "SECONDS", default_value_t = DEFAULT_TIMEOUT, value_parser = clap::value_parser!(u64).range(1..=3600))]
+    #[arg(long = "timeout", global = true, value_name = "SECONDS", default_value_t = DEFAULT_TIMEOUT, value_parser = clap::value_parser!(u64).range(1..=3600))]
     pub(crate) seconds: u64,
 }
 

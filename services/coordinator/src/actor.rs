@@ -4,6 +4,7 @@ use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Instant;
 
 use expweaver_config::Settings;
 use expweaver_node::{Reply, answer};
@@ -52,6 +53,8 @@ struct Running {
     /// Ends the job at once, with no checkpoint.
     abort: CancellationToken,
     failure: Option<Fault>,
+    /// When a process first failed to load the job.
+    first_refusal: Option<Instant>,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -167,7 +170,11 @@ impl State {
                 }
             }
             if let Some(failure) = offer.failure.filter(|_| current) {
-                if offer.roles.iter().all(|role| running.workers.has(*role)) {
+                // In a cluster, another process may still be loading for the same roles.
+                let early = running.first_refusal.get_or_insert_with(Instant::now).elapsed()
+                    < 2 * self.network.timeout();
+                let covered = offer.roles.iter().all(|role| running.workers.has(*role));
+                if covered || (early && matches!(*self.jobs, Jobs::Queue(_))) {
                     tracing::warn!("{} cannot take part: {failure}", offer.address);
                 } else {
                     running.failure.get_or_insert(failure);
@@ -190,9 +197,11 @@ impl State {
             (Arc::clone(&self.jobs), Arc::clone(&control), workers.clone(), abort.clone());
         let task = tokio::spawn(async move {
             let work = async {
+                let stop = job_control.stop.clone();
                 let prepare =
                     tokio::task::spawn_blocking(move || Job::prepare(&jobs, &record, job_control));
-                let job = prepare.await.map_err(Fault::failed)??;
+                let Some(job) = stop.run_until_cancelled(prepare).await else { return Ok(None) };
+                let job = job.map_err(Fault::failed)??;
                 myself.send_message(Message::Prepared(job.spec.clone())).map_err(Fault::failed)?;
                 Ok(job.run(&job_workers).await?.map(Box::new))
             };
@@ -210,6 +219,7 @@ impl State {
             workers,
             abort,
             failure: None,
+            first_refusal: None,
             _task: AbortOnDropHandle::new(task),
         });
     }

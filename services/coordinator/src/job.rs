@@ -1,12 +1,14 @@
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use expweaver_checkpoint::RunFolder;
-use expweaver_config::Settings;
+use expweaver_config::{MemoryKind, Settings};
 use expweaver_engine::Sampling;
 use expweaver_node::{model_fault, open_model};
-use expweaver_proto::{Fault, JobSpec, METRICS, Progress};
+use expweaver_proto::{Fault, JobSpec, METRICS, Progress, Role};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tokio::sync::watch;
@@ -18,8 +20,9 @@ use crate::run::Run;
 use crate::workers::Workers;
 use crate::{Jobs, RunState, check_prompt_lengths, checkpoint_fault};
 
-/// Recoveries in a row that may get no further than before. The pause between them doubles.
-const MAX_RECOVERIES: u32 = 8;
+/// Recoveries in a row that may get no further than before. The pause between them doubles, up to
+/// the timeout.
+const MAX_RECOVERIES: u32 = 16;
 
 /// How the actor follows and steers a running job.
 pub(crate) struct Control {
@@ -67,6 +70,21 @@ fn digest(parts: &[&[u8]]) -> u64 {
     u64::from_le_bytes(hash.as_chunks().0[0])
 }
 
+/// Tells a run from any other that may share its Qdrant server: a copy, or one on another machine.
+fn identity(dir: &Path) -> Result<u64, Fault> {
+    let path = dir.join("run.id");
+    let read = || {
+        if !path.exists() {
+            fs::write(&path, format!("{:032x}\n", rand::random::<u128>()))?;
+        }
+        std::io::Result::Ok(digest(&[
+            dir.canonicalize()?.as_os_str().as_bytes(),
+            &fs::read(&path)?,
+        ]))
+    };
+    read().map_err(|error| Fault::Failed(format!("cannot use {}: {error}", path.display())))
+}
+
 impl Job {
     /// Reads the data and the model's files, and takes the run folder. It blocks.
     pub(crate) fn prepare(
@@ -86,13 +104,16 @@ impl Job {
             .total_limit(model.architecture.max_positions);
         sources.datasets().try_for_each(|data| check_prompt_lengths(&model.chat, limit, data))?;
         let data = sources.divide(&settings)?;
+        if settings.memory.kind != MemoryKind::None
+            && settings.memory.min_entries > settings.memory.capacity
+        {
+            tracing::warn!(
+                "memory.min_entries is above memory.capacity, so nothing will ever be retrieved"
+            );
+        }
 
         let folder = RunFolder::open(&jobs.folder_of(name)).map_err(checkpoint_fault)?;
-        let place = folder.path().canonicalize().map_err(Fault::failed)?;
-        let run = format!(
-            "{name}-{:016x}",
-            digest(&[place.as_os_str().as_bytes(), &record.nonce.to_le_bytes()])
-        );
+        let run = format!("{name}-{:016x}", identity(folder.path())?);
         let settings_json = serde_json::to_string(&settings).map_err(Fault::failed)?;
         let model_sha256 = model.fingerprint().map_err(model_fault)?;
         let id = digest(&[&run, &settings_json, &model_sha256].map(String::as_bytes)).max(1);
@@ -108,19 +129,36 @@ impl Job {
         })
     }
 
-    /// `None` if it was stopped while it had nothing to save.
+    /// Ends once the job is asked to stop but cannot be saved, because no summarizer is left.
+    async fn deserted(&self, workers: &Workers) {
+        self.control.stop.cancelled().await;
+        let mut misses = 0;
+        while misses < 4 {
+            tokio::time::sleep(workers.timeout() / 4).await;
+            let served = self.settings.memory.kind == MemoryKind::None
+                || (workers.has(Role::Summarizer) && workers.has(Role::Bank));
+            misses = if served { 0 } else { misses + 1 };
+        }
+        tracing::warn!("No summarizer or bank is left, so the job stops at its last checkpoint");
+    }
+
+    /// `None` if it was stopped with nothing new to save.
     pub(crate) async fn run(&self, workers: &Workers) -> Result<Option<Outcome>, Fault> {
         let (mut recoveries, mut furthest) = (0, 0);
         loop {
             let recover = async {
-                tokio::time::sleep(workers.heartbeat() * ((1 << recoveries) - 1) / 4).await;
+                let pause = workers.heartbeat() * ((1 << recoveries) - 1) / 4;
+                tokio::time::sleep(pause.min(workers.timeout())).await;
                 Run::recover(self, workers).await
             };
             let outcome = match self.control.stop.run_until_cancelled(recover).await {
                 None => return Ok(None),
                 Some(Err(fault)) => Err(fault),
                 Some(Ok(mut run)) => {
-                    let outcome = run.train().await;
+                    let outcome = tokio::select! {
+                        outcome = run.train() => outcome,
+                        () = self.deserted(workers) => return Ok(None),
+                    };
                     if run.step > furthest {
                         (recoveries, furthest) = (0, run.step);
                     }

@@ -25,7 +25,7 @@ impl Workers {
         versions: &Versions,
         work: impl Fn(Peer, Versions) -> Work,
     ) -> Result<T, Fault> {
-        let mut attempt = 1;
+        let (mut attempt, mut cut_off) = (1, 0);
         loop {
             let held = self.take(role).await;
             let address = held.peer.address();
@@ -38,6 +38,15 @@ impl Workers {
                 Versions { policy: self.routed(&versions.policy, address), ..versions.clone() };
             let cause = match work(held.peer.clone(), versions).await {
                 Err(Fault::Unavailable(cause)) => cause,
+                // This worker alone may be cut off, so others are asked before the job goes back.
+                Err(Fault::StateLost(cause)) => {
+                    self.remove(role, address);
+                    cut_off += 1;
+                    if cut_off == ATTEMPTS || !self.has(role) {
+                        return Err(Fault::StateLost(cause));
+                    }
+                    continue;
+                }
                 outcome => return outcome,
             };
             self.remove(role, address);

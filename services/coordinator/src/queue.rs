@@ -21,8 +21,6 @@ pub(crate) struct Record {
     pub(crate) status: JobStatus,
     /// As submitted: paths are resolved again at each start.
     pub(crate) settings: Settings,
-    /// Tells this job from one of the same name under another coordinator.
-    pub(crate) nonce: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -53,7 +51,7 @@ pub(crate) fn lock(jobs: &Jobs) -> Result<Option<File>, Fault> {
 }
 
 impl Record {
-    fn queued(name: &str, settings: Settings, nonce: u64) -> Self {
+    fn queued(name: &str, settings: Settings) -> Self {
         let progress = Progress { steps: settings.train.steps, ..Progress::default() };
         let status = JobStatus {
             name: name.into(),
@@ -62,7 +60,7 @@ impl Record {
             failure: None,
             outcome_json: None,
         };
-        Self { status, settings, nonce }
+        Self { status, settings }
     }
 }
 
@@ -72,7 +70,7 @@ impl Queue {
             Jobs::One { settings, .. } => {
                 return Ok(Self {
                     file: None,
-                    records: vec![Record::queued(ONLY_JOB, *settings.clone(), 0)],
+                    records: vec![Record::queued(ONLY_JOB, *settings.clone())],
                 });
             }
             Jobs::Queue(folders) => folders.runs.join("queue.json"),
@@ -126,7 +124,7 @@ impl Queue {
                     "the queue is full: it holds {MAX_JOBS} jobs, past ones included"
                 )));
             }
-            self.records.push(Record::queued(name, settings, rand::random()));
+            self.records.push(Record::queued(name, settings));
             return self.save();
         };
         let known = &mut self.records[index];
@@ -139,6 +137,13 @@ impl Queue {
                 "job {name} is under way with other settings; pause it first, or choose another name"
             ))),
             _ => {
+                let changes = settings.changes_that_alter_training(&known.settings);
+                if known.status.progress.checkpoint_step.is_some() && !changes.is_empty() {
+                    return Err(Fault::BadInput(format!(
+                        "job {name} cannot be resumed so: {}. Choose another name",
+                        changes.join("; ")
+                    )));
+                }
                 (known.status.progress.steps, known.settings) = (settings.train.steps, settings);
                 self.requeue(index)
             }

@@ -85,6 +85,7 @@ impl<'a> Run<'a> {
 
         let epoch = Epoch(block_in_place(|| job.folder.raise_epoch()).map_err(checkpoint_fault)?);
         block_in_place(|| job.folder.roll_back_metrics(saved)).map_err(checkpoint_fault)?;
+        workers.forget_relays();
         job.control.report("waiting for learners");
         let learners = workers.choose(Role::Learner, job.settings.train.learners).await;
         let restores = learners.iter().map(|learner| {

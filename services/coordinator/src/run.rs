@@ -67,7 +67,7 @@ impl Run<'_> {
             }
             let is_best =
                 dev.is_some() && self.state.best().is_some_and(|best| best.step == self.step);
-            let asked = self.job.control.checkpoint.swap(false, Ordering::Relaxed);
+            let asked = self.job.control.checkpoint.load(Ordering::Relaxed);
             if unsaved
                 && (asked
                     || last
@@ -76,6 +76,7 @@ impl Run<'_> {
                     || self.step.is_multiple_of(settings.checkpoint_every))
             {
                 self.save(if is_best { Best::This } else { Best::Unchanged }).await?;
+                self.job.control.checkpoint.store(false, Ordering::Relaxed);
                 unsaved = false;
             }
             if last || stopped {

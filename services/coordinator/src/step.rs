@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use expweaver_engine::{Group, LossReport, Sampling};
-use expweaver_proto::{Assignment, BankRef, Fault, Ring, StepReport, Versions};
+use expweaver_proto::{Assignment, BankRef, Fault, Ring, Role, StepReport, Versions};
 use futures::future::try_join_all;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -34,7 +34,11 @@ impl Run<'_> {
             let launched = self.launch(next);
             self.ahead.push_back(launched);
         }
-        control.report("sampling");
+        control.report(if self.workers.has(Role::Rollout) {
+            "sampling"
+        } else {
+            "waiting for a rollout worker"
+        });
         let Launched { bank, task } = self.ahead.pop_front().expect("this step was launched");
         let Some(sampled) = control.stop.run_until_cancelled(task).await else {
             return Ok(None);

@@ -70,6 +70,15 @@ impl Workers {
         self.0.heartbeat
     }
 
+    pub(crate) fn timeout(&self) -> Duration {
+        self.0.timeout
+    }
+
+    /// Steps that are made again have the same hashes, but their relays may be gone.
+    pub(crate) fn forget_relays(&self) {
+        *self.0.relays.lock().unwrap_or_else(PoisonError::into_inner) = Relays::default();
+    }
+
     pub(crate) fn has(&self, role: Role) -> bool {
         !self.pool(role).members.is_empty()
     }

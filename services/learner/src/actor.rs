@@ -79,7 +79,7 @@ impl State {
         groups: &[Group],
         watch: &Watch,
     ) -> Result<StepReport, Fault> {
-        self.epoch.admit(versions.epoch)?;
+        self.epoch.require(versions.epoch)?;
         let trainee = self.trainee.as_mut().ok_or_else(not_restored)?;
         if trainee.version != versions.policy.version {
             let message = format!(
@@ -115,7 +115,7 @@ impl State {
     }
 
     fn save(&mut self, epoch: Epoch) -> Result<Files, Fault> {
-        self.epoch.admit(epoch)?;
+        self.epoch.require(epoch)?;
         let trainee = self.trainee.as_ref().ok_or_else(not_restored)?;
         self.host.compute(|| trainee.save())
     }

@@ -9,6 +9,9 @@ use tokio::time::{MissedTickBehavior, interval};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::Response;
 
+/// Cancelled work ends within one pass through the model, which never takes this long.
+const STUCK: Duration = Duration::from_secs(30 * 60);
+
 /// Streams heartbeats while `work` runs, then its results. `reply` builds a message from the
 /// tokens done so far and, after the heartbeats, one result. If the caller goes away, the work is
 /// cancelled.
@@ -33,7 +36,14 @@ where
         let outcome = loop {
             tokio::select! {
                 outcome = &mut work => break outcome,
-                () = sender.closed() => return watch.cancel(),
+                () = sender.closed() => {
+                    watch.cancel();
+                    if tokio::time::timeout(STUCK, work).await.is_err() {
+                        tracing::error!("exiting, as cancelled work is stuck and blocks the {}", role.name());
+                        std::process::exit(1);
+                    }
+                    return;
+                }
                 // A caller that is behind on heartbeats needs no more of them.
                 _ = beats.tick() => drop(sender.try_send(Ok(reply(watch.tokens(), None)))),
             }

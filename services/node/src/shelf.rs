@@ -46,8 +46,12 @@ impl Host {
     }
 
     pub(crate) async fn policy_file(&self, wanted: &PolicyRef) -> Result<Files, Fault> {
-        let (policy, place) =
-            (self.policy(wanted).await?, self.place(wanted.version, &wanted.sha256));
+        let place = self.place(wanted.version, &wanted.sha256);
+        // The last source must hold it already. After a restart, the caller may be this process itself.
+        if wanted.sources.is_empty() && !place.policy.initialized() {
+            return Err(Fault::StateLost("its learner no longer holds it".into()));
+        }
+        let policy = self.policy(wanted).await?;
         let write = async || {
             block_in_place(|| {
                 Files::default().with(names::WEIGHTS, policy.weights.to_safetensors())

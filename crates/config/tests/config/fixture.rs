@@ -56,10 +56,9 @@ pub fn defaults() -> Vec<(String, Value)> {
     leaves
 }
 
-/// A valid value for `key` other than its default, if there is one.
-pub fn another_value(key: &str, default: &Value) -> Option<String> {
-    Some(match (key, default) {
-        ("train.max_staleness", _) => return None,
+/// A valid value for `key` other than its default.
+pub fn another_value(key: &str, default: &Value) -> String {
+    match (key, default) {
         ("model.device", _) => "cuda:1".into(),
         ("model.precision", _) => "bf16".into(),
         ("train.schedule", _) => "constant".into(),
@@ -67,8 +66,8 @@ pub fn another_value(key: &str, default: &Value) -> Option<String> {
         ("memory.kind", _) => "none".into(),
         ("summary.of", _) => "successes".into(),
         (_, Value::Bool(on)) => (!on).to_string(),
-        (_, Value::Number(count)) if count.is_u64() => (count.as_u64()? + 1).to_string(),
-        (_, Value::Number(real)) => (real.as_f64()? * 0.75 + 0.125).to_string(),
+        (_, Value::Number(count)) if count.is_u64() => (count.as_u64().unwrap() + 1).to_string(),
+        (_, Value::Number(real)) => (real.as_f64().unwrap() * 0.75 + 0.125).to_string(),
         _ => "text".into(),
-    })
+    }
 }

@@ -29,9 +29,7 @@ fn each_layer_overrides_only_what_it_names_in_the_ones_before() {
 #[test]
 fn every_setting_is_reached_by_an_override_and_by_both_spellings_of_its_variable() {
     for (key, default) in defaults() {
-        let Some(text) = another_value(&key, &default) else {
-            continue;
-        };
+        let text = another_value(&key, &default);
         let mut expected = serde_json::to_value(Settings::default()).unwrap();
         *expected.pointer_mut(&format!("/{}", key.replace('.', "/"))).unwrap() =
             serde_json::from_str(&text).unwrap_or(text.as_str().into());

@@ -55,7 +55,7 @@ fn a_bad_value_names_the_key_the_value_the_layer_and_the_rule() {
         ("train.learning_rate", "inf", "finite"),
         ("train.learning_rate", "1e300", "32 bits"),
         ("train.mask_truncated", "2", "true or false"),
-        ("train.max_staleness", "1", "synchronous"),
+        ("train.max_staleness", "65", "64"),
         ("train.schedule", "3", "constant, cosine"),
         ("lora.rank", "100000", "at most 4096"),
         ("sampling.top_p", "0", "above 0 and at most 1"),

@@ -22,7 +22,7 @@ fn a_resume_may_change_only_locations_length_resources_and_evaluation() {
         .into_iter()
         .filter_map(|(key, default)| {
             let now =
-                with_overrides(&[&format!("{key}={}", another_value(&key, &default)?)]).unwrap();
+                with_overrides(&[&format!("{key}={}", another_value(&key, &default))]).unwrap();
             now.changes_that_alter_training(&Settings::default()).is_empty().then_some(key)
         })
         .collect();
@@ -39,6 +39,8 @@ fn a_resume_may_change_only_locations_length_resources_and_evaluation() {
             "train.steps",
             "train.checkpoint_every",
             "train.keep_checkpoints",
+            "train.learners",
+            "train.max_quarantined_share",
             "train.micro_batch_tokens",
             "train.logit_chunk_tokens",
             "train.recompute_layers",

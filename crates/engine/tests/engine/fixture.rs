@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use expweaver_config::{LossMode, Precision, Settings};
 use expweaver_engine::{
-    Completion, Finish, Gradient, Group, Replica, Rollout, Sampling, Watch, gradient,
+    Completion, Finish, Gradient, Group, Replica, Rollout, Sampling, Share, Watch, gradient,
 };
 use expweaver_memory::{BankVersion, Delta, EntryId, Key, PolicyVersion, ProblemId};
 use expweaver_model::{Decoder, Device, Parameters, Policy, PolicyShape};
@@ -134,7 +134,8 @@ impl Oracle {
 
     pub fn learn(&self, groups: &[Group]) -> Gradient {
         let (policy, bank, watch) = (self.policy(), self.bank(), Watch::default());
-        gradient(&self.decoder, &policy, &bank, groups, &self.settings.train, &watch).unwrap()
+        gradient(&self.decoder, &policy, &bank, groups, Share::WHOLE, &self.settings.train, &watch)
+            .unwrap()
     }
 
     fn bank(&self) -> Replica {

@@ -1,7 +1,7 @@
 //! Which tokens a step trains on, and what each counts for.
 
 use expweaver_config::LossMode;
-use expweaver_engine::{Finish, Group, LossReport};
+use expweaver_engine::{Finish, Group, LossReport, Share, Watch, gradient};
 use expweaver_model::Optimizer;
 
 use crate::compare::{assert_close, assert_tensors_close, flattened};
@@ -124,21 +124,31 @@ fn every_split_into_micro_batches_and_logit_chunks_gives_the_same_gradient() {
 }
 
 #[test]
-fn gradients_of_separate_learners_add_up_to_the_whole_when_weighted_by_their_shares() {
+fn the_shares_of_any_number_of_learners_add_up_to_the_whole_step() {
     for mode in MODES {
         let mut toy = Toy::fused();
         toy.settings.train.loss_mode = mode;
         let groups = toy.roll_out(&requests());
-        let size = |groups: &[Group]| match mode {
-            LossMode::Sequence => groups.iter().map(|group| group.rollouts.len()).sum::<usize>(),
-            LossMode::Token => groups.iter().map(Group::generated_tokens).sum(),
-        };
-        let [first, second] = [&groups[..1], &groups[1..]].map(|part| {
-            let share = size(part) as f32 / size(&groups) as f32;
-            flattened(&toy.learn(part).parameters).into_iter().map(move |x| share * x)
-        });
-        let sum: Vec<f32> = first.zip(second).map(|(a, b)| a + b).collect();
-        assert_close(&sum, &flattened(&toy.learn(&groups).parameters), 1e-5, "two learners");
+        let whole = toy.learn(&groups);
+        for learners in [2, 3, groups.len() + 2] {
+            let Toy { decoder, policy, bank, settings, .. } = &toy;
+            let learn = |share| {
+                gradient(decoder, policy, bank, &groups, share, &settings.train, &Watch::default())
+            };
+            let parts: Vec<_> =
+                (0..learners).map(|rank| learn(Share { rank, learners }).unwrap()).collect();
+            assert!(
+                parts.iter().all(|part| part.report.trained_tokens < whole.report.trained_tokens)
+            );
+            let add =
+                |sum: Vec<f32>, part: Vec<f32>| sum.iter().zip(part).map(|(a, b)| a + b).collect();
+            let sum = parts.iter().map(|part| flattened(&part.parameters)).reduce(add).unwrap();
+            assert_close(&sum, &flattened(&whole.parameters), 1e-5, "the sum of the shares");
+            let report = parts.iter().map(|part| part.report).reduce(LossReport::joined).unwrap();
+            assert_eq!(report.trained_tokens, whole.report.trained_tokens);
+            assert!((report.loss - whole.report.loss).abs() < 1e-5);
+            assert!((report.kl.unwrap() - whole.report.kl.unwrap()).abs() < 1e-5);
+        }
     }
 }
 

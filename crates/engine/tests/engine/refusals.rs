@@ -1,7 +1,7 @@
 //! Bad input ends in an error that names the fault, never in a panic or a silent NaN.
 
 use expweaver_config::MemoryKind;
-use expweaver_engine::{Completion, EngineError, Group, Watch, embed, gradient};
+use expweaver_engine::{Completion, EngineError, Group, Share, Watch, embed, gradient};
 use expweaver_memory::EntryId;
 use expweaver_model::PolicyShape;
 
@@ -114,7 +114,10 @@ fn cancelled_work_stops() {
     let Toy { decoder, policy, bank, settings, .. } = &toy;
     assert_refused(toy.generator(&toy.sampling(), &watch).generate(&requests()), "cancelled");
     assert_refused(embed(decoder, None, &[vec![9]], &watch), "cancelled");
-    assert_refused(gradient(decoder, policy, bank, &groups, &settings.train, &watch), "cancelled");
+    assert_refused(
+        gradient(decoder, policy, bank, &groups, Share::WHOLE, &settings.train, &watch),
+        "cancelled",
+    );
 }
 
 #[test]

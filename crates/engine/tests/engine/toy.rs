@@ -5,7 +5,7 @@ use std::sync::Arc;
 use expweaver_config::{Precision, Settings};
 use expweaver_engine::{
     Completion, EngineError, Finish, Generator, Gradient, Group, Memory, Replica, Request, Rollout,
-    Sampling, Watch, gradient,
+    Sampling, Share, Watch, gradient,
 };
 use expweaver_memory::{BankVersion, Delta, EntryId, Key, PolicyVersion, ProblemId};
 use expweaver_model::{
@@ -185,7 +185,7 @@ impl Toy {
 
     pub fn try_learn(&self, groups: &[Group]) -> Result<Gradient, EngineError> {
         let Self { decoder, policy, bank, settings, .. } = self;
-        gradient(decoder, policy, bank, groups, &settings.train, &Watch::default())
+        gradient(decoder, policy, bank, groups, Share::WHOLE, &settings.train, &Watch::default())
     }
 
     pub fn learn(&self, groups: &[Group]) -> Gradient {

@@ -136,7 +136,10 @@ struct Replica {
 
 impl Replica {
     fn catch_up(&mut self, ledger: &Ledger) {
-        let delta = ledger.changes_since(self.version);
+        self.apply(ledger.changes_since(self.version));
+    }
+
+    fn apply(&mut self, delta: expweaver_memory::Delta) {
         if delta.reset {
             self.keys.clear();
         }
@@ -183,6 +186,24 @@ fn replicas_fed_by_deltas_equal_the_ledger_and_the_newest_of_all_ever_added() {
                     assert_eq!(replica.version, Some(commit.version));
                 }
             }
+        }
+    }
+}
+
+#[test]
+fn a_pinned_version_is_rebuilt_from_any_other_although_its_entries_were_evicted() {
+    const PINNED: u64 = 3;
+    let mut random = StdRng::seed_from_u64(0);
+    let mut ledger = Ledger::new(2, 5).pinning(PINNED as usize);
+    let (mut past, mut replica) = (vec![Vec::new()], Replica::default());
+    for now in 1..300_u64 {
+        add(&mut ledger, random.random_range(0..8));
+        past.push(keys(&ledger));
+        let wanted = BankVersion(now.saturating_sub(random.random_range(0..=PINNED)));
+        replica.apply(ledger.changes_between(replica.version, wanted).unwrap());
+        assert_eq!(replica.keys, past[wanted.0 as usize]);
+        for beyond in [Some(now + 1), now.checked_sub(PINNED + 1)].into_iter().flatten() {
+            assert_eq!(ledger.changes_between(None, BankVersion(beyond)), None);
         }
     }
 }

@@ -36,7 +36,7 @@ impl Link {
     /// Checks the settings. The first call makes the connection.
     pub fn open(url: &str, api_key: Option<&str>, deadline: Duration) -> Result<Self, StoreError> {
         let api_key = ApiKey::new(api_key)?;
-        let endpoint = endpoint(url)?
+        let endpoint = endpoint(url, deadline / 6)?
             .connect_timeout(deadline / 6)
             .http2_keep_alive_interval(deadline / 6)
             .keep_alive_timeout(deadline / 3)
@@ -136,7 +136,7 @@ impl Interceptor for ApiKey {
     }
 }
 
-fn endpoint(url: &str) -> Result<Endpoint, StoreError> {
+fn endpoint(url: &str, handshake: Duration) -> Result<Endpoint, StoreError> {
     // Every later error names the URL, so one that may hold a secret stops here, unquoted.
     if url.contains(['@', '?']) {
         return Err(StoreError::Settings(
@@ -150,7 +150,7 @@ fn endpoint(url: &str) -> Result<Endpoint, StoreError> {
         Some("http") => Ok(Endpoint::from(uri)),
         // tonic names its own crypto provider, so rustls needs no default for the process.
         Some("https") => Endpoint::from(uri)
-            .tls_config(ClientTlsConfig::new().with_native_roots())
+            .tls_config(ClientTlsConfig::new().with_native_roots().timeout(handshake))
             .map_err(|error| invalid(&format!("cannot use TLS: {}", root_cause(&error)))),
         _ => Err(malformed()),
     }

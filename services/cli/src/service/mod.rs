@@ -135,7 +135,19 @@ async fn serve(arguments: Arguments, console: &Console) -> Result<(), Fault> {
             "listening on {socket} needs --advertise, to say how others reach this process"
         )));
     }
-    let metrics = arguments.metrics.map(serve_metrics).transpose()?;
+    let is_local = |address: &str| {
+        address.starts_with("localhost:")
+            || address.parse().is_ok_and(|socket: SocketAddr| socket.ip().is_loopback())
+    };
+    if !coordinates && arguments.listen.is_none() && !is_local(&arguments.link.coordinator) {
+        return Err(Fault::bad_input(
+            "a coordinator on another machine must reach this process: pass --listen",
+        ));
+    }
+    let metrics = arguments
+        .metrics
+        .map(|socket| network.permit(socket).and_then(|()| serve_metrics(socket)))
+        .transpose()?;
 
     let mut routes = RoutesBuilder::default();
     let coordinator = match coordinates {

@@ -81,6 +81,9 @@ impl Worker {
             if wanted == offer.job && offer.failure.is_none() {
                 continue;
             }
+            if wanted == offer.job {
+                tokio::time::sleep(self.network.timeout() / 2).await;
+            }
             server.serve(self.routes.clone().routes());
             running.clear();
             (offer.job, offer.failure) = (wanted, None);

@@ -5,7 +5,9 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use expweaver_checkpoint::{CheckpointError, RunFolder};
 use expweaver_config::{MemoryKind, Settings};
@@ -22,6 +24,8 @@ use crate::console::Console;
 
 /// Starts in a row that may fail before the command gives up.
 const MAX_FAILED_STARTS: u32 = 5;
+/// Losses of one process at one step, such as to a lack of memory. A quarantine takes six.
+const MAX_LOSSES_IN_A_STEP: u32 = 30;
 
 struct Family<'a> {
     program: PathBuf,
@@ -32,6 +36,7 @@ struct Family<'a> {
     network: &'a Network,
     console: &'a Console,
     listed: Mutex<BTreeMap<usize, Listed>>,
+    furthest_step: AtomicU64,
 }
 
 /// One entry of `processes.json`.
@@ -63,11 +68,20 @@ pub(super) async fn train(
     stop: &CancellationToken,
     console: &Console,
 ) -> Result<JobStatus, Fault> {
-    let _lock = lock(out)?;
+    let mut locked = lock(out);
+    // The children of a parent that was just killed take a moment to notice.
+    for _ in 0..20 {
+        if locked.is_err() {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+            locked = lock(out);
+        }
+    }
+    let _lock = locked?;
     let family = Family {
         program: std::env::current_exe().map_err(Fault::failed)?,
         settings_json: serde_json::to_string(settings).map_err(Fault::failed)?,
         listed: Mutex::default(),
+        furthest_step: AtomicU64::default(),
         out,
         token,
         layout,
@@ -86,8 +100,10 @@ pub(super) async fn train(
         members.into_iter().map(|(member, running)| family.supervise(member, running)),
     );
     let coordinator = network.peer(&address)?;
+    let note =
+        |job: &JobStatus| _ = family.furthest_step.fetch_max(job.progress.step, Ordering::Relaxed);
     tokio::select! {
-        job = follow(&coordinator, network, stop, console) => job,
+        job = follow(&coordinator, network, stop, console, note) => job,
         ended = supervised => Err(ended.err().unwrap_or_else(|| Fault::failed("the roles stopped"))),
     }
 }
@@ -125,13 +141,13 @@ fn workers(
 }
 
 impl Family<'_> {
-    /// Ends only if the member cannot be started.
+    /// Ends only if the member cannot be kept alive.
     async fn supervise(
         &self,
         member: Member,
         mut running: Option<(Child, String)>,
     ) -> Result<(), Fault> {
-        let mut failed_starts = 0;
+        let (mut failed_starts, mut losses, mut lost_at) = (0, 0, 0);
         loop {
             let started = match running.take() {
                 Some(running) => Ok(running),
@@ -161,6 +177,14 @@ impl Family<'_> {
             };
             tracing::warn!("The {} {how}, and is being replaced", member.role);
             drop(child.kill().await);
+            let step = self.furthest_step.load(Ordering::Relaxed);
+            losses = if std::mem::replace(&mut lost_at, step) == step { losses + 1 } else { 1 };
+            if losses == MAX_LOSSES_IN_A_STEP {
+                return Err(Fault::Failed(format!(
+                    "the {} was lost {losses} times with no step taken; it may be out of memory",
+                    member.role
+                )));
+            }
         }
     }
 

@@ -129,7 +129,7 @@ impl Layout {
         };
         let never = CancellationToken::new();
         tokio::select! {
-            job = follow(&worker.coordinator, &network, stop, console) => job,
+            job = follow(&worker.coordinator, &network, stop, console, |_| ()) => job,
             ended = worker.run(&server, &never) => Err(ended.err().unwrap_or_else(|| Fault::failed("the roles stopped"))),
         }
     }
@@ -141,6 +141,7 @@ async fn follow(
     network: &Network,
     stop: &CancellationToken,
     console: &Console,
+    each: impl FnMut(&JobStatus),
 ) -> Result<JobStatus, Fault> {
     let pause = async {
         stop.cancelled().await;
@@ -151,7 +152,7 @@ async fn follow(
         }
     };
     tokio::select! {
-        job = until_stopped(coordinator, ONLY_JOB, console, |_| ()) => job,
+        job = until_stopped(coordinator, ONLY_JOB, console, each) => job,
         never = pause => never,
     }
 }

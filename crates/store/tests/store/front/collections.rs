@@ -16,6 +16,16 @@ service! {
             Ok(describe(state.collection(&request.get_ref().collection_name)?))
         }
 
+        async fn list(
+            &self,
+            _: Request<api::ListCollectionsRequest>,
+        ) -> Reply<api::ListCollectionsResponse> {
+            let names: Vec<_> = self.0.lock().await.collections.keys().cloned().collect();
+            let collections = names.into_iter().map(|name| api::CollectionDescription { name });
+            let collections = collections.collect();
+            Ok(Response::new(api::ListCollectionsResponse { collections, time: 0.0 }))
+        }
+
         async fn create(
             &self,
             request: Request<api::CreateCollection>,
@@ -32,7 +42,6 @@ service! {
         }
     }
     unserved {
-        list(ListCollectionsRequest) -> ListCollectionsResponse;
         update(UpdateCollection) -> CollectionOperationResponse;
         update_aliases(ChangeAliases) -> CollectionOperationResponse;
         list_collection_aliases(ListCollectionAliasesRequest) -> ListAliasesResponse;
