@@ -63,7 +63,7 @@ impl Console {
 
     /// Hidden unless standard error is a terminal, and cleared when dropped.
     pub(crate) fn bar(&self, length: u64) -> ProgressBar {
-        let style = ProgressStyle::with_template("{spinner} {bar:20} {pos}/{len} {wide_msg}")
+        let style = ProgressStyle::with_template("{spinner} {bar:20} {pos}/{len} {msg}")
             .expect("the template is valid");
         let bar = self
             .bars
